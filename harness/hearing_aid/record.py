@@ -1,0 +1,195 @@
+"""The run record. Terminal, JUnit, HTML and baselines all read this and nothing else."""
+
+from datetime import datetime
+from typing import Literal
+
+from hearing_aid.events import Ear, Event
+from hearing_aid.movement import Movement
+from hearing_aid.schema import Schema
+
+Verdict = Literal["passed", "failed", "invalid"]
+Cause = Literal["firmware", "rig", "detector", "setup"]
+
+
+class StoredFile(Schema):
+    path: str
+    """Relative to the run folder, with forward slashes."""
+    sha256: str
+
+
+class Cue(Schema):
+    """A movement, and when the rig really asked for it, in the stimulus's time."""
+
+    movement: Movement
+    given_s: float
+
+
+class Problem(Schema):
+    """Why a take or a rig check is invalid."""
+
+    code: str
+    message: str
+    remedy: str
+    ear: Ear | None = None
+    proven_rig_fault: bool = False
+    """Only these are retried."""
+
+
+class EarAlignment(Schema):
+    lag_s: float
+    """A sound at time t in the stimulus is at t + lag_s in the recording."""
+    drift_ppm: float
+    confidence: float
+
+
+class EarMeasures(Schema):
+    howl_fraction: float
+    alpha_fraction: float
+    longest_howl_s: float
+    band_gain_db: dict[int, float]
+    """By band centre in Hz, for the bands that the stimulus excites."""
+    level_db_spl: float
+    intelligibility: float | None = None
+    band_intelligibility: dict[int, float] = {}
+
+
+class TakeRecord(Schema):
+    repeat: int
+    attempt: int
+    seed: int
+    started: datetime
+    duration_s: float
+    programme_s: tuple[float, float]
+    recording: StoredFile | None
+    recording_full_scale_pa: tuple[float, float]
+    reference: StoredFile
+    reference_full_scale_pa: float
+    labels: StoredFile | None
+    cues: tuple[Cue, ...] = ()
+    problems: tuple[Problem, ...] = ()
+    alignment: dict[Ear, EarAlignment] = {}
+    events: tuple[Event, ...] = ()
+    """In the recording's time."""
+    measures: dict[Ear, EarMeasures] = {}
+
+
+class GateResult(Schema):
+    gate: str
+    """The word that a failure message begins with: howl, alpha, gain, timeline, intelligibility, detector."""
+    measure: str
+    """What was compared, such as "time fraction" or "gain at 4000 Hz"."""
+    ear: Ear | None = None
+    outcome: Verdict | Literal["not applicable"]
+    cause: Cause = "firmware"
+    value: float | None = None
+    limit: float | None = None
+    baseline: float | None = None
+    unit: str = ""
+    detectable: float | None = None
+    """The smallest change from the baseline that this run could have detected."""
+    improved: bool = False
+    worst_at_s: float | None = None
+    evidence: str | None = None
+    message: str
+
+
+class BaselineTake(Schema):
+    events: tuple[Event, ...]
+    """In the stimulus's time."""
+    measures: dict[Ear, EarMeasures]
+    lag_s: float
+    recording: StoredFile | None = None
+    """A copy in the run folder, where the baseline's audio was at hand."""
+
+
+class BaselineUsed(Schema):
+    """What an item was compared with."""
+
+    aid: str
+    firmware: str
+    sha256: str
+    accepted: datetime
+    accepted_by: str
+    takes: tuple[BaselineTake, ...] = ()
+
+
+class ItemRecord(Schema):
+    """One pytest item."""
+
+    name: str
+    kind: Literal["scenario", "detector", "pooled", "custom"]
+    verdict: Verdict
+    message: str = ""
+    description: str = ""
+    tags: tuple[str, ...] = ()
+    requirements: tuple[str, ...] = ()
+    level_db_spl: float | None = None
+    rig: str | None = None
+    rerun: tuple[str, ...] = ()
+    """The command that runs this item again, as an argument list."""
+    takes: tuple[TakeRecord, ...] = ()
+    """Every attempt, retried ones too."""
+    gates: tuple[GateResult, ...] = ()
+    baseline: BaselineUsed | None = None
+
+
+class Identity(Schema):
+    firmware: str
+    serial_numbers: tuple[str, ...] = ()
+    source: Literal["read back", "typed by operator", "simulated"]
+
+
+class RigRecord(Schema):
+    name: str
+    group: str
+    """Rigs of one group are interchangeable, and share baselines."""
+    simulated: bool
+    host: str
+    card: str | None = None
+    calibrated: datetime | None = None
+    calibration_expires: datetime | None = None
+    calibration_sha256: str | None = None
+    identity: Identity | None = None
+    problems: tuple[Problem, ...] = ()
+
+
+class ModelRecord(Schema):
+    name: str
+    sha256: str
+    qualified_on: str = ""
+    """The frozen labelled set of the detector gate, in words."""
+    mcc: float | None = None
+    confusion: tuple[tuple[int, ...], ...] = ()
+    """Frames of empty, howl, alpha and both; truth in rows."""
+
+
+class RunRecord(Schema):
+    format_version: Literal[1] = 1
+    id: str
+    tool_version: str
+    started: datetime
+    finished: datetime | None = None
+    tester: str
+    aid: str
+    seed: int
+    simulated: bool
+    replay_of: str | None = None
+    rigs: tuple[RigRecord, ...] = ()
+    model: ModelRecord
+    planned: tuple[str, ...]
+    """Names of all items of the suite, before any selection."""
+    items: tuple[ItemRecord, ...] = ()
+
+    @property
+    def missing(self) -> tuple[str, ...]:
+        done = {item.name for item in self.items}
+        return tuple(name for name in self.planned if name not in done)
+
+    @property
+    def verdict(self) -> Verdict | Literal["incomplete"]:
+        verdicts = {item.verdict for item in self.items}
+        if "failed" in verdicts:
+            return "failed"
+        if "invalid" in verdicts:
+            return "invalid"
+        return "incomplete" if self.missing or not self.items or not self.finished else "passed"

@@ -1,0 +1,1 @@
+"""A closed-loop model of two hearing aids on a bench."""

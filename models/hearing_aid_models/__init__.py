@@ -1,0 +1,1 @@
+"""Detectors, the volume learner, their training and their shipped weights."""

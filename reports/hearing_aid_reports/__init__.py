@@ -1,0 +1,1 @@
+"""HTML pages made from run records. They decide nothing."""

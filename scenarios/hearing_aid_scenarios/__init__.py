@@ -1,0 +1,1 @@
+"""Built-in scenarios, their audio and the demo project."""
