@@ -1,0 +1,1 @@
+"""Benches, real and simulated: what plays and records, controls the aid and moves a hand."""

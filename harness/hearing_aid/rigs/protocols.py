@@ -1,0 +1,57 @@
+"""What a rig asks of its three drivers. They report a failure by raising `RigError`."""
+
+from collections.abc import Callable, Collection
+from typing import Protocol
+
+from hearing_aid.audio import Audio
+from hearing_aid.events import Ear
+from hearing_aid.movement import Movement, Obstacle
+from hearing_aid.record import Identity
+from hearing_aid.rigs.settings import AidSetup
+from hearing_aid.take import Take
+
+WaitUntil = Callable[[float], float]
+"""Blocks until the stimulus has reached this time, and returns the time that it really is."""
+
+
+class AudioDriver(Protocol):
+    def play(self, stimulus: Audio, seed: int, alongside: Collection[Callable[[WaitUntil], None]]) -> Take:
+        """Play mono sound in pascal, record the ears, and run each of `alongside` meanwhile."""
+
+    def close(self) -> None: ...
+
+
+class AidControl(Protocol):
+    """Both aids of a pair."""
+
+    def load(self, aid: AidSetup) -> None:
+        """Flash or select the firmware."""
+
+    def reset(self) -> None:
+        """Restart the aids, and return when they have settled."""
+
+    def identify(self) -> Identity: ...
+
+    def set_program(self, program: int) -> None: ...
+
+    def set_volume(self, volume_db: float) -> None:
+        """Relative to the fitting, not to the last call."""
+
+    def mute(self, ears: Collection[Ear]) -> bool:
+        """Silence these aids and let the others play. False if that takes a person."""
+
+    def close(self) -> None: ...
+
+
+class Mover(Protocol):
+    @property
+    def objects(self) -> Collection[Obstacle]: ...
+
+    @property
+    def notice_s(self) -> float:
+        """How long before a movement its cue begins."""
+
+    def move(self, movement: Movement, wait_until: WaitUntil) -> float:
+        """Make the movement at its time, and return the time at which it was asked for."""
+
+    def close(self) -> None: ...
