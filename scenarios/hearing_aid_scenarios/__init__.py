@@ -1,1 +1,7 @@
-"""Built-in scenarios, their audio and the demo project."""
+"""The built-in scenarios with their audio, and the demo project."""
+
+from pathlib import Path
+
+BUILT_IN = Path(__file__).with_name("built_in")
+DEMO = Path(__file__).with_name("demo")
+FROZEN_SET = Path(__file__).with_name("frozen_set")
