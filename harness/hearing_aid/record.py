@@ -3,6 +3,8 @@
 from datetime import datetime
 from typing import Literal
 
+from pydantic import JsonValue
+
 from hearing_aid.events import Ear, Event
 from hearing_aid.movement import Movement
 from hearing_aid.schema import Schema
@@ -31,6 +33,7 @@ class Problem(Schema):
     message: str
     remedy: str
     ear: Ear | None = None
+    cause: Cause = "rig"
     proven_rig_fault: bool = False
     """Only these are retried."""
 
@@ -51,18 +54,26 @@ class EarMeasures(Schema):
     level_db_spl: float
     intelligibility: float | None = None
     band_intelligibility: dict[int, float] = {}
+    figures: dict[str, float] = {}
+    """What a bench procedure found, by name."""
 
 
 class TakeRecord(Schema):
     repeat: int
+    step: int = 1
+    """Which play of its repeat this is, where a procedure has several. All three numbers count from 1."""
     attempt: int
     seed: int
+    rig: str = ""
+    volume_db: float = 0
+    """Relative to the aid's own setting."""
     started: datetime
     duration_s: float
     programme_s: tuple[float, float]
     recording: StoredFile | None
+    """None, like the reference and the labels, where the rig failed before anything was recorded."""
     recording_full_scale_pa: tuple[float, float]
-    reference: StoredFile
+    reference: StoredFile | None
     reference_full_scale_pa: float
     labels: StoredFile | None
     cues: tuple[Cue, ...] = ()
@@ -83,6 +94,7 @@ class GateResult(Schema):
     cause: Cause = "firmware"
     value: float | None = None
     limit: float | None = None
+    bound: Literal["at most", "at least"] = "at most"
     baseline: float | None = None
     unit: str = ""
     detectable: float | None = None
@@ -100,6 +112,7 @@ class BaselineTake(Schema):
     lag_s: float
     recording: StoredFile | None = None
     """A copy in the run folder, where the baseline's audio was at hand."""
+    recording_full_scale_pa: tuple[float, float] | None = None
 
 
 class BaselineUsed(Schema):
@@ -111,6 +124,19 @@ class BaselineUsed(Schema):
     accepted: datetime
     accepted_by: str
     takes: tuple[BaselineTake, ...] = ()
+
+
+class Conditions(Schema):
+    """What must be equal for takes to be comparable. A baseline is tied to it."""
+
+    stimulus_sha256: str
+    """Of the audio files, how they are cut and mixed, and the procedure."""
+    level_db_spl: float
+    movements: tuple[Movement, ...]
+    fitting: str
+    model_sha256: str
+    rig_group: str
+    simulated: bool
 
 
 class ItemRecord(Schema):
@@ -131,6 +157,8 @@ class ItemRecord(Schema):
     """Every attempt, retried ones too."""
     gates: tuple[GateResult, ...] = ()
     baseline: BaselineUsed | None = None
+    conditions: Conditions | None = None
+    limits: dict[str, JsonValue] = {}
 
 
 class Identity(Schema):
@@ -171,6 +199,10 @@ class RunRecord(Schema):
     finished: datetime | None = None
     tester: str
     aid: str
+    baseline_aid: str = ""
+    """The aid whose baseline this one is compared with."""
+    config_sha256: str = ""
+    """Of the aid's profile, the scenarios and the limits."""
     seed: int
     simulated: bool
     replay_of: str | None = None

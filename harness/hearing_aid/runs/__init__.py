@@ -1,0 +1,1 @@
+"""Making a run, and keeping it on disk."""

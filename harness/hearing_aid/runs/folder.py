@@ -1,0 +1,105 @@
+"""A run on disk: run.json, and a folder of takes for each item."""
+
+import hashlib
+import json
+import re
+from pathlib import Path
+from typing import TypeVar
+
+import numpy as np
+from pydantic import ValidationError
+
+from hearing_aid.audio import Audio, read_audio, write_audio
+from hearing_aid.errors import HearingAidError
+from hearing_aid.files import file_sha256, write_text
+from hearing_aid.record import RunRecord, StoredFile, TakeRecord
+from hearing_aid.schema import Schema
+from hearing_aid.take import Take
+
+RECORD_NAME = "run.json"
+SEAL_NAME = "run.json.sha256"
+TAKES = "takes"
+
+Record = TypeVar("Record", bound=Schema)
+
+
+def read_run(folder: Path) -> RunRecord:
+    """From a run's folder, or from its run.json."""
+    path = folder if folder.is_file() else folder / RECORD_NAME
+    if not path.is_file():
+        raise HearingAidError(f"{folder}: is not a run, since it has no {RECORD_NAME}.")
+    return read_record(RunRecord, path)
+
+
+def read_record(kind: type[Record], path: Path) -> Record:
+    try:
+        return kind.model_validate_json(path.read_bytes())
+    except ValidationError as error:
+        faults = {".".join(map(str, details["loc"])): details for details in error.errors()}
+        if version := faults.get("format_version"):
+            raise HearingAidError(
+                f"{path}: format version {json.dumps(version['input'])} is unknown here. "
+                "Use the version of pytest-hearing-aid that wrote it."
+            ) from error
+        key, details = next(iter(faults.items()))
+        raise HearingAidError(
+            f"{path}: is damaged ({key}: {details['msg']}). Restore it from a copy."
+        ) from error
+
+
+def write_run(folder: Path, run: RunRecord) -> None:
+    """A finished run is sealed with its hash, so that a later edit shows."""
+    (folder / SEAL_NAME).unlink(missing_ok=True)
+    write_text(folder / RECORD_NAME, run.model_dump_json(indent=1))
+    if run.finished:
+        write_text(folder / SEAL_NAME, f"{file_sha256(folder / RECORD_NAME)}  {RECORD_NAME}\n")
+
+
+def safe_name(name: str) -> str:
+    """A short file name, valid on every system, that no other name shares even where case is ignored."""
+    if re.fullmatch(r"(?!(con|prn|aux|nul|com\d|lpt\d)$)[a-z0-9][a-z0-9_-]{0,59}", name):
+        return name
+    words = "-".join(re.findall(r"[a-z0-9_]+", name.lower()))
+    return f"{words[-50:].lstrip('-') or 'x'}-{hashlib.sha256(name.encode()).hexdigest()[:8]}"
+
+
+def item_folder(item: str) -> str:
+    return f"{TAKES}/{safe_name(item)}"
+
+
+def stored(folder: Path, path: Path) -> StoredFile:
+    return StoredFile(path=path.relative_to(folder).as_posix(), sha256=file_sha256(path))
+
+
+def store_audio(folder: Path, stem: str, audio: Audio) -> StoredFile:
+    """As FLAC, unless that would clip it or lose a NaN."""
+    path = folder / f"{stem}{'.flac' if np.all(np.abs(audio.samples) <= 1) else '.wav'}"
+    write_audio(path, audio)
+    return stored(folder, path)
+
+
+def verified(folder: Path, file: StoredFile) -> Path:
+    """The path of a stored file that is inside the run and has not changed."""
+    path = folder / file.path
+    if not path.resolve().is_relative_to(folder.resolve()):
+        raise HearingAidError(f"{folder}: its record names {file.path}, which is outside the run.")
+    if not path.is_file() or file_sha256(path) != file.sha256:
+        raise HearingAidError(
+            f"{path}: is missing or has changed since it was recorded. Restore it from a copy."
+        )
+    return path
+
+
+def read_take(folder: Path, record: TakeRecord) -> Take:
+    """A stored take, without what only the rig witnessed."""
+    if not record.recording or not record.reference:
+        raise HearingAidError(f"{folder}: repeat {record.repeat} has no recording.")
+    reference = read_audio(verified(folder, record.reference))
+    return Take(
+        recording=read_audio(verified(folder, record.recording)),
+        recording_full_scale_pa=record.recording_full_scale_pa,
+        stimulus=Audio(reference.samples * record.reference_full_scale_pa, reference.rate_hz),
+        programme_s=record.programme_s,
+        cues=record.cues,
+        problems=record.problems,
+    )

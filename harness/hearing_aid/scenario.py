@@ -1,0 +1,112 @@
+"""A scenario: reference audio, its level, and a schedule of movements."""
+
+import hashlib
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Self
+
+import numpy as np
+import soundfile
+from pydantic import BeforeValidator, Field, StringConstraints, model_validator
+
+from hearing_aid.audio import Audio, pascal, read_audio, rms
+from hearing_aid.config import MOST_REPEATS
+from hearing_aid.errors import HearingAidError
+from hearing_aid.files import file_sha256
+from hearing_aid.gates.limits import Limits
+from hearing_aid.movement import Movement
+from hearing_aid.schema import Schema
+from hearing_aid.toml_files import Names, listed
+
+OPT_IN_TAGS = frozenset({"long", "bench"})
+"""Scenarios with one of these are no part of the default suite."""
+SHORTEST_S, LONGEST_S = 1, 1800
+_SILENCE = 1e-5
+
+Tag = Annotated[str, StringConstraints(pattern=r"^[^\W\d_][\w-]*$", to_lower=True)]
+
+
+@dataclass(frozen=True)
+class Programme:
+    """Mono, in pascal at the head."""
+
+    audio: Audio
+    speech: Audio | None = None
+    """The speech in it, without added noise. None if it is not speech."""
+
+
+class Scenario(Schema):
+    name: str = Field(min_length=1, max_length=200)
+    description: str = ""
+    audio: Path
+    start_s: float = Field(0, ge=0)
+    duration_s: float | None = Field(None, ge=SHORTEST_S, le=LONGEST_S)
+    level_db_spl: float = Field(65, ge=20, le=120, description="Of the audio, before noise is added.")
+    noise: Path | None = None
+    snr_db: float | None = Field(None, ge=-30, le=60)
+    movements: tuple[Movement, ...] = ()
+    repeats: int = Field(ge=1, le=MOST_REPEATS)
+    tags: Annotated[tuple[Tag, ...], BeforeValidator(listed)] = ()
+    requirements: Names = ()
+    limits: Limits = Limits()
+
+    @model_validator(mode="after")
+    def _can_be_played(self) -> Self:
+        if (self.noise is None) != (self.snr_db is None):
+            raise ValueError("give both `noise` and `snr_db`, or neither")
+        if self.noise:
+            _file_duration_s(self.noise)
+        available_s = _file_duration_s(self.audio) - self.start_s
+        if available_s < (needed_s := self.duration_s or SHORTEST_S):
+            raise ValueError(
+                f"{self.audio} has {max(available_s, 0):.2f} s after `start_s`, and {needed_s:g} s are needed"
+            )
+        if self.length_s > LONGEST_S:
+            raise ValueError(f"{self.audio} is longer than {LONGEST_S} s; cut it with `duration_s`")
+        if (end_s := max((move.end_s for move in self.movements), default=0)) > self.length_s + 1e-6:
+            raise ValueError(
+                f"a movement ends at {end_s:g} s, after the audio ({self.length_s:.2f} s); start it earlier"
+            )
+        return self
+
+    @property
+    def length_s(self) -> float:
+        return self.duration_s or _file_duration_s(self.audio) - self.start_s
+
+    def programme(self) -> Programme:
+        sound = _audible(self.audio, self.start_s, self.length_s).at_level(self.level_db_spl)
+        speech = sound if "speech" in self.tags else None
+        if self.noise is None or self.snr_db is None:
+            return Programme(sound, speech)
+        noise = _audible(self.noise, 0, self.length_s).resampled(sound.rate_hz)
+        looped = np.resize(noise.samples, sound.samples.shape)
+        gain = pascal(self.level_db_spl - self.snr_db) / rms(looped)
+        return Programme(Audio(sound.samples + gain * looped, sound.rate_hz), speech)
+
+    def stimulus_sha256(self) -> str:
+        """From the files' bytes, since decoded Ogg and MP3 samples differ between platforms."""
+        files = [file_sha256(path) for path in (self.audio, self.noise) if path]
+        recipe = self.model_dump_json(
+            include={"start_s", "duration_s", "snr_db", "procedure"}, exclude_defaults=True
+        )
+        return hashlib.sha256(" ".join([*files, recipe]).encode()).hexdigest()
+
+
+def _file_duration_s(path: Path) -> float:
+    if not path.is_file():
+        raise ValueError(f"there is no audio file {path}")
+    try:
+        return soundfile.info(path).duration
+    except soundfile.LibsndfileError as error:
+        raise ValueError(f"{path} cannot be read as audio ({error.error_string})") from error
+
+
+def _audible(path: Path, start_s: float, length_s: float) -> Audio:
+    whole = read_audio(path)
+    start = round(start_s * whole.rate_hz)
+    sound = Audio(whole.read(start, start + round(length_s * whole.rate_hz)), whole.rate_hz).mono()
+    if not _SILENCE < rms(sound.samples) < np.inf:
+        raise HearingAidError(
+            f"{path}: is silent when mixed to mono, or holds samples that are not numbers. Export it again."
+        )
+    return sound

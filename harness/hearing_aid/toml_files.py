@@ -1,0 +1,80 @@
+"""Reading a TOML file that a person wrote, with errors that name the file, the key and the remedy."""
+
+import difflib
+import tomllib
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import Annotated, Any, TypeVar, get_args
+
+from pydantic import BaseModel, BeforeValidator, ValidationError
+from pydantic_core import ErrorDetails
+
+from hearing_aid.errors import HearingAidError
+
+Model = TypeVar("Model", bound=BaseModel)
+_SYNTAX_HINT = "Quote text, write decimals with a point, and write paths with forward slashes."
+
+
+def listed(value: Any) -> Any:
+    """Where a list of strings is expected, one string may stand alone."""
+    return (value,) if isinstance(value, str) else value
+
+
+Names = Annotated[tuple[str, ...], BeforeValidator(listed)]
+
+
+def read_toml(path: Path) -> dict[str, Any]:
+    try:
+        return tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except UnicodeDecodeError as error:
+        raise HearingAidError(f"{path}: is not UTF-8 text. Save it as UTF-8.") from error
+    except tomllib.TOMLDecodeError as error:
+        raise HearingAidError(f"{path}: is not valid TOML: {error}. {_SYNTAX_HINT}") from error
+    except OSError as error:
+        raise HearingAidError(f"{path}: cannot be read: {error.strerror}.") from error
+
+
+def validated(model: type[Model], table: dict[str, Any], source: Path | str) -> Model:
+    try:
+        return model.model_validate(table)
+    except ValidationError as error:
+        lines = [f"{source}: {_explain(model, details)}" for details in error.errors()]
+        raise HearingAidError("\n".join(lines)) from error
+
+
+def suggestion(word: str, known: Iterable[str]) -> str:
+    """The sentence that follows "unknown X"."""
+    names = {name.lower(): name for name in known}
+    close = difflib.get_close_matches(word.lower(), names, n=1)
+    close = close or [name for name in names if name.startswith(word.lower())]
+    if close:
+        return f"Did you mean `{names[close[0]]}`?"
+    return f"Choose from: {', '.join(names.values()) or '(there are none)'}."
+
+
+def _explain(model: type[BaseModel], details: ErrorDetails) -> str:
+    place = details["loc"]
+    key = "".join(f"[{part + 1}]" if isinstance(part, int) else f".{part}" for part in place).lstrip(".")
+    if details["type"] == "extra_forbidden":
+        return f"unknown key `{key}`. {suggestion(str(place[-1]), _keys_at(model, place[:-1]))}"
+    if details["type"] == "missing":
+        return f"`{key}` is missing. Add it."
+    message = details["msg"].removeprefix("Value error, ").replace("a valid tuple", "a list")
+    given = f", not {details['input']!r}" if message.startswith("Input should") else ""
+    return f"`{key}`: {message}{given}." if key else f"{message}."
+
+
+def _keys_at(model: type[BaseModel], place: tuple[int | str, ...]) -> list[str]:
+    models = [model]
+    for part in place:
+        # A part that is no field is a list index, a table's name or a union's tag.
+        if fields := [model.model_fields[str(part)] for model in models if part in model.model_fields]:
+            models = [inner for field in fields for inner in _models_in(field.annotation)]
+    return [key for model in models for key in model.model_fields]
+
+
+def _models_in(annotation: Any) -> Iterator[type[BaseModel]]:
+    if isinstance(annotation, type) and issubclass(annotation, BaseModel):
+        yield annotation
+    for argument in get_args(annotation):
+        yield from _models_in(argument)
