@@ -73,7 +73,7 @@ class FrameScores(Schema):
     accuracy: float | None
     per_class: dict[str, Rates]
     macro: Rates
-    """Means over the classes that occur or are predicted. F1 is taken from the two means, as Lauridsen does."""
+    """Means over the classes that occur or are predicted. F1 comes from the two means, as in Lauridsen."""
     mcc: float | None
 
 

@@ -1,0 +1,95 @@
+"""Trains Lauridsen's best network, and writes its weights and model card."""
+
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+import numpy as np
+import torch
+
+from hearing_aid import metrics
+from hearing_aid.files import write_text
+from hearing_aid.labelled import Recording, folds, reviewed
+from hearing_aid_models.lauridsen import network
+from hearing_aid_models.lauridsen.detector import Lauridsen
+from hearing_aid_models.lauridsen.examples import sample_examples
+from hearing_aid_models.lauridsen.spectra import CONTEXT
+
+HIDDEN_UNITS = 1024
+BYTES_PER_FRAME = 1500
+"""Its spectra, its whitened input and its indices."""
+CPU_BYTES = 1_500_000_000
+
+CARD = """\
+# Lauridsen's network
+
+The best system of Lauridsen 2020, as a yardstick: log spectra of both ears, 15 frames, no reference, PCA
+whitening to {components} components, {units} hidden units, four classes, and a median filter of 9 frames.
+It judges both ears as one input, so its labels name no ear.
+
+| | |
+|---|---|
+| Weights (SHA-256 of the tensors) | `{sha256}` |
+| Data | {recordings} recordings of {sources} sources, {hours:.2f} h |
+| Frames | {training:,} for training; {validation:,} of other sources for early stopping |
+| Variance kept by PCA | {variance:.1%} |
+| Training | {epochs} epochs in batches of {batch}, seed {seed} |
+| MCC on the early-stopping frames, before the median filter | {mcc:.3f} |
+
+That MCC is no test score. Use `hearing-aid evaluate` on recordings that training never saw.
+"""
+
+
+def train_lauridsen(
+    recordings: Sequence[Recording],
+    out: Path,
+    device: str = "cpu",
+    *,
+    seed: int = 0,
+    progress: Callable[[str], None] = lambda message: None,
+) -> Lauridsen:
+    """Train on the reviewed recordings, and write the weights to `out` and the card beside them.
+
+    Frames are sampled evenly if they would not fit in CPU_BYTES, or in half of a GPU's free memory.
+    """
+    recordings = reviewed(recordings)
+    sources = len({recording.source for recording in recordings})
+    held_out = set(folds(recordings, min(max(sources, 2), 10), seed)[0])
+    on_gpu = device.startswith("cuda")
+    most = (
+        torch.cuda.mem_get_info(torch.device(device).index)[0] // 2 if on_gpu else CPU_BYTES
+    ) // BYTES_PER_FRAME
+    progress(f"reading {len(recordings)} recordings")
+    examples = sample_examples(recordings, most, stretch=64, reference=False, device=device)
+    validates = torch.tensor([recording in held_out for recording in recordings], device=device)[
+        examples.recording
+    ]
+    batch = int(np.clip(len(examples) // 2000, 32, 2048))
+    with network.seeded_and_fast(seed):
+        progress("finding the principal components")
+        whitening = network.fit_whitening(
+            examples[~validates], CONTEXT, "none", 400_000 if on_gpu else 50_000, 8
+        )
+        training, validation = whitening(examples[~validates]), whitening(examples[validates])
+        trained = network.train_network(
+            training, validation, [HIDDEN_UNITS], batch=batch, patience=10, progress=progress
+        )
+        matrix = network.confusion(trained.network, validation)
+    detector = network.as_detector(whitening, trained.network)
+    detector.save(out)
+    card = CARD.format(
+        components=whitening.basis.shape[1],
+        units=HIDDEN_UNITS,
+        sha256=detector.sha256,
+        recordings=len(recordings),
+        sources=sources,
+        hours=sum(recording.duration_s for recording in recordings) / 3600,
+        training=len(training.classes),
+        validation=len(validation.classes),
+        variance=whitening.variance_kept,
+        epochs=len(trained.losses),
+        batch=batch,
+        seed=seed,
+        mcc=metrics.mcc(matrix) or 0,
+    )
+    write_text(out.with_suffix(".md"), card)
+    return detector
