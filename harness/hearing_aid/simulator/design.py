@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from pydantic import Field
+from pydantic import Field, PositiveFloat
 
 from hearing_aid.events import Ear
 from hearing_aid.schema import Schema
@@ -13,7 +13,7 @@ Pattern = Literal["diagonal", "checkerboard", "stepped", "in-phase"]
 class Canceller(Schema):
     """An NLMS filter that learns the feedback path from pre-whitened signals."""
 
-    step: float = Field(0.002, ge=0, le=0.5, description="Adaptation speed; 0 turns the canceller off.")
+    step: float = Field(0.02, ge=0, le=0.5, description="Adaptation speed; 0 turns the canceller off.")
     length_ms: float = Field(3.2, ge=1, le=10)
     whitening: float = Field(0.9, ge=0, lt=1, description="Pre-emphasis of the adaptation signals.")
     shift_hz: float = Field(10, ge=-100, le=100, description="Frequency shift that decorrelates the loop.")
@@ -25,9 +25,9 @@ class Modulation(Schema):
 
     enabled: bool = True
     pattern: Pattern = "diagonal"
-    trigger_db: float = 0
-    wait_ms: float = Field(60, ge=0, description="How long the loop gain must stay over the trigger.")
-    hold_ms: float = Field(200, ge=0)
+    trigger_db: float = 5
+    wait_ms: float = Field(120, ge=0, description="How long the loop gain must stay over the trigger.")
+    hold_ms: float = Field(100, ge=0)
     period_ms: float = Field(32, ge=4)
     duty: float = Field(0.5, gt=0, lt=1, description="Share of a period at full gain.")
     depth_db: float = Field(30, ge=0)
@@ -43,6 +43,8 @@ class AidDesign(Schema):
 
     gain_db: float = Field(0, ge=-60, le=60, description="Added to the prescription.")
     high_gain_db: float = Field(0, ge=-60, le=60, description="Added above 2 kHz.")
+    trim_db: dict[PositiveFloat, float] = Field({}, description="Octave-wide bumps, by centre in Hz.")
+    bandwidth_hz: float = Field(8000, ge=2000)
     delay_ms: float = Field(7, ge=2, le=20)
     window_ms: float = Field(6.4, ge=1, le=13, description="Of the filterbank; shortened to fit the delay.")
     compressor_bands: int = Field(8, ge=1, le=32)
@@ -51,7 +53,7 @@ class AidDesign(Schema):
     attack_ms: float = Field(5, gt=0)
     release_ms: float = Field(80, gt=0)
     noise_reduction_db: float = Field(0, ge=0, le=30)
-    distortion: float = Field(0, ge=0, le=1, description="Scrambles phase at unchanged gain.")
+    distortion: float = Field(0, ge=0, le=1, description="Share of the sound swapped for noise.")
     headroom_db: float = Field(28, ge=0, description="Receiver saturation over aided speech at 65 dB SPL.")
     microphone_noise_db_spl: float = 26
     dead_ears: tuple[Ear, ...] = ()

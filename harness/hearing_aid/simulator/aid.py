@@ -1,0 +1,158 @@
+"""One simulated aid: a design and an audiogram, turned into the tables that the sample loop runs on."""
+
+import numpy as np
+
+from hearing_aid.audio import pascal
+from hearing_aid.audiogram import Audiogram, nal_rp_gain_db
+from hearing_aid.simulator import loop
+from hearing_aid.simulator.design import AidDesign, Modulation
+
+SPEECH_DB_SPL = 65
+
+
+class Aid:
+    """Starts settled: its canceller already knows most of the first of `paths`, shaped (paths, taps)."""
+
+    def __init__(
+        self,
+        design: AidDesign,
+        audiogram: Audiogram,
+        paths: np.ndarray,
+        rate_hz: int,
+        rng: np.random.Generator,
+    ) -> None:
+        self.hop = max(int(min(design.window_ms, design.delay_ms) * rate_hz / 4000), 2)
+        self.frequencies_hz = np.fft.rfftfreq(4 * self.hop, 1 / rate_hz)
+        self._audiogram, self._rate_hz, self._rng = audiogram, rate_hz, rng
+        self._paths = np.ascontiguousarray(paths[:, ::-1], dtype=np.float32)
+        self._delay_samples = max(round(design.delay_ms * rate_hz / 1000), 4 * self.hop)
+        self._hops_done = 0
+        self._pattern_start = rng.random()
+        self.set_design(design)
+        taps, bins, bands = paths.shape[1], len(self.frequencies_hz), design.compressor_bands
+        line = taps + self._delay_samples - 3 * self.hop
+        sizes = [line, line, taps, 4 * self.hop, 4 * self.hop, bands, bands, bins, bins, bins, 1]
+        self._state = loop.State(*(np.zeros(size, dtype=np.float32) for size in sizes))
+        self._state.level_db[:] = self._compressor.knee_db
+        if design.canceller.step > 0:
+            self._state.estimate[-self._rule.taps :] = 0.9 * self._paths[0, -self._rule.taps :]
+
+    def set_design(self, design: AidDesign) -> None:
+        """Change settings while running. Delay, window and number of compressor bands stay."""
+        gain = quiet_gain(design, self._audiogram, self.frequencies_hz)
+        self._bank = self._make_filterbank(design)
+        self._compressor = self._make_compressor(design, gain)
+        self._gating = self._make_gating(design.modulation)
+        taps = min(round(design.canceller.length_ms * self._rate_hz / 1000), self._paths.shape[1])
+        self._rule = loop.Adaptation(
+            float(design.canceller.step),
+            taps,
+            float(design.canceller.whitening),
+            float(taps * np.mean(gain**2)),
+        )
+
+    def process(self, sound: np.ndarray, path_weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The receiver's sound for whole hops of input, and where the pattern was on (hops, bins)."""
+        played, gated = loop.run(
+            np.ascontiguousarray(sound, dtype=np.float32).reshape(-1, self.hop),
+            self._paths,
+            np.ascontiguousarray(path_weights, dtype=np.float32),
+            self._hops_done,
+            self._bank,
+            self._compressor,
+            self._rule,
+            self._gating,
+            self._state,
+            self._rng,
+        )
+        self._hops_done += len(played)
+        return played.ravel(), gated
+
+    def stable_gain_db(self, path: np.ndarray) -> float:
+        """The gain that could be added in quiet before Nyquist's criterion fails, with no canceller or shift."""
+        frequencies_hz = np.fft.rfftfreq(1 << 15, 1 / self._rate_hz)
+        delay = np.exp(-2j * np.pi * frequencies_hz * self._delay_samples / self._rate_hz)
+        gain = np.interp(frequencies_hz, self.frequencies_hz, self._compressor.gain)
+        round_trip = gain * delay * np.fft.rfft(path, 1 << 15)
+        in_phase = np.diff(round_trip.imag > 0, append=False) & (round_trip.real > 0)
+        return float(-20 * np.log10(np.abs(round_trip[in_phase]).max()))
+
+    def _hops(self, duration_ms: float) -> float:
+        return duration_ms * self._rate_hz / 1000 / self.hop
+
+    def _transform(self, sample_indices: np.ndarray) -> np.ndarray:
+        angle = 2 * np.pi * np.outer(sample_indices, self.frequencies_hz) / self._rate_hz
+        return np.hstack([np.cos(angle), -np.sin(angle)])
+
+    def _make_filterbank(self, design: AidDesign) -> loop.Filterbank:
+        size = 4 * self.hop
+        windowed = np.hanning(size + 1)[:-1, None] * self._transform(np.arange(size))
+        mirrored = np.tile(np.r_[1, np.full(size // 2 - 1, 2), 1], 2)
+        scale = np.sqrt(2 / 0.375) / size  # makes the bins' powers add up to the sound's
+        aided_speech = _speech_power(self.frequencies_hz) * 10 ** (
+            nal_rp_gain_db(self._audiogram, self.frequencies_hz) / 10
+        )
+        return loop.Filterbank(
+            analysis=(windowed * scale).astype(np.float32),
+            synthesis=np.ascontiguousarray((windowed * mirrored).T / (1.5 * size * scale), dtype=np.float32),
+            hop=self.hop,
+            shifted_from_bin=int(np.searchsorted(self.frequencies_hz, design.canceller.shift_above_hz)),
+            shift_per_hop_rad=2 * np.pi * design.canceller.shift_hz * self.hop / self._rate_hz,
+            distortion=float(design.distortion),
+            saturation_pa=float(np.sqrt(aided_speech.sum()) * 10 ** (design.headroom_db / 20)),
+        )
+
+    def _make_compressor(self, design: AidDesign, gain: np.ndarray) -> loop.Compressor:
+        warped = np.log(self.frequencies_hz + 700)
+        centres = np.linspace(np.log(950), np.log(8000), design.compressor_bands)
+        shares = np.array([np.interp(warped, centres, one) for one in np.eye(design.compressor_bands)])
+        speech_db = 10 * np.log10(shares @ _speech_power(self.frequencies_hz) + 1e-20)
+        return loop.Compressor(
+            gain=gain.astype(np.float32),
+            bin_to_band=shares.astype(np.float32),
+            knee_db=speech_db + design.knee_db_spl - SPEECH_DB_SPL,
+            slope=1 - 1 / design.compression_ratio,
+            attack=float(1 - np.exp(-1 / self._hops(design.attack_ms))),
+            release=float(1 - np.exp(-1 / self._hops(design.release_ms))),
+            noise_reduction_db=float(design.noise_reduction_db),
+            noise_rise_db=5 / self._hops(1000),
+        )
+
+    def _make_gating(self, modulation: Modulation) -> loop.Gating:
+        band = self.frequencies_hz // modulation.band_hz
+        phase = {
+            "diagonal": self.frequencies_hz / modulation.band_hz / modulation.bands_per_period,
+            "stepped": band / modulation.bands_per_period,
+            "checkerboard": band / 2,
+            "in-phase": band * 0,
+        }[modulation.pattern]
+        return loop.Gating(
+            enabled=modulation.enabled,
+            transform=self._transform(np.arange(self._paths.shape[1])).astype(np.float32),
+            allowed=(modulation.low_hz <= self.frequencies_hz) & (self.frequencies_hz <= modulation.high_hz),
+            phase=phase + self._pattern_start,
+            periods_per_hop=1 / self._hops(modulation.period_ms),
+            duty=float(modulation.duty),
+            low_gain=10 ** (-modulation.depth_db / 20),
+            trigger=10 ** (modulation.trigger_db / 20),
+            wait_hops=round(self._hops(modulation.wait_ms)),
+            hold_hops=max(round(self._hops(modulation.hold_ms)), 4),
+            spread_bins=round(modulation.spread_hz / self.frequencies_hz[1]),
+        )
+
+
+def quiet_gain(design: AidDesign, audiogram: Audiogram, frequencies_hz: np.ndarray) -> np.ndarray:
+    """The amplitude gain for input under the compressor's knee."""
+    gain_db = nal_rp_gain_db(audiogram, frequencies_hz) + design.gain_db
+    gain_db += np.interp(frequencies_hz, [1800, 2200], [0, design.high_gain_db])
+    gain_db += np.interp(frequencies_hz, [design.bandwidth_hz, 1.25 * design.bandwidth_hz], [0, -20])
+    gain_db += (1 - 1 / design.compression_ratio) * max(SPEECH_DB_SPL - design.knee_db_spl, 0)
+    for at_hz, trim_db in design.trim_db.items():
+        gain_db += trim_db * np.exp(-2 * np.log2((frequencies_hz + 1) / at_hz) ** 2)
+    return 10 ** (gain_db / 20)
+
+
+def _speech_power(frequencies_hz: np.ndarray) -> np.ndarray:
+    """Average speech per bin, in Pa**2: flat to 500 Hz, then falling 9 dB an octave."""
+    shape = np.maximum(frequencies_hz / 500, 1) ** -3
+    return shape / shape.sum() * pascal(SPEECH_DB_SPL) ** 2
