@@ -1,0 +1,120 @@
+"""Where a reference lies in a recording, by cross-correlating how their spectra change.
+
+Spectra, unlike waveforms, survive inverted polarity and an aid that shifts frequency. Each band counts
+alike, so a loud howl spoils only the bands that it is in.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+import scipy.fft
+
+from hearing_aid.audio import Audio, Sound
+from hearing_aid.events import FRAME_S, frame_count
+from hearing_aid.spectra import power_spectrogram, read_padded
+
+MAX_LAG_S = 5.0
+_SEARCH_FRAMES = frame_count(MAX_LAG_S + 0.1)
+_STRETCH_FRAMES = frame_count(20)
+_MAX_STRETCHES = 8
+_MAX_DRIFT = 1000e-6
+_CHANCE_SCORE = 5.0
+
+
+@dataclass(frozen=True)
+class Alignment:
+    """A sound at time t in the reference is at t + lag_at(t) in the recording."""
+
+    lag_s: float
+    drift_ppm: float
+    confidence: float
+    """From 0 to 1. Unrelated sounds stay under 0.5."""
+
+    @property
+    def found(self) -> bool:
+        return self.confidence >= 0.5
+
+    def lag_at(self, time_s: float) -> float:
+        return self.lag_s + self.drift_ppm * 1e-6 * time_s
+
+
+def changes(power: np.ndarray) -> np.ndarray:
+    """What is correlated: each band's rises and falls, limited so that no single onset decides."""
+    bands = power[..., 2:98:2] + power[..., 3:98:2]
+    bands += bands.mean(axis=-2, keepdims=True) * np.float32(1e-3) + np.float32(bands.mean() * 1e-7 + 1e-30)
+    level = np.log(bands, out=bands)
+    change = np.zeros_like(level)
+    np.subtract(level[..., 2:, :], level[..., :-2, :], out=change[..., 1:-1, :])
+    np.clip(change, -1.5, 1.5, out=change)
+    change -= np.float32(0.7) * change.mean(axis=-1, keepdims=True)
+    return np.ascontiguousarray(np.swapaxes(change, -1, -2))
+
+
+def find_lags(
+    recorded: np.ndarray, reference: np.ndarray, least: int, most: int
+) -> list[tuple[float, float]]:
+    """Per channel, the lag in frames between `least` and `most`, and the confidence in it.
+
+    Takes power spectrograms: `recorded` (channels, frames, bins) and `reference` (frames, bins).
+    """
+    heard, played = changes(recorded), changes(reference)
+    size = scipy.fft.next_fast_len(max(heard.shape[-1] - least, played.shape[-1] + most) + 2, real=True)
+    cross = (scipy.fft.rfft(heard, size) * scipy.fft.rfft(played, size).conj()).sum(axis=1)
+    # The spread that chance would give at each lag, from how much both sounds change where they overlap.
+    activity = scipy.fft.rfft(np.square(heard).sum(axis=1), size)
+    overlap = scipy.fft.irfft(activity * scipy.fft.rfft(np.square(played).sum(axis=0), size).conj(), size)
+    lags = np.arange(least - 1, most + 2)
+    results = []
+    for correlation, variance in zip(scipy.fft.irfft(cross, size)[:, lags], overlap[:, lags], strict=True):
+        peak = 1 + int(correlation[1:-1].argmax())
+        before, top, after = correlation[peak - 1 : peak + 2].tolist()
+        between = np.clip(0.5 * (after - before) / max(2 * top - before - after, 1e-9), -0.5, 0.5)
+        score = max(top, 0) / np.sqrt(3 * max(variance[peak], 0) / heard.shape[1] + 1)
+        results.append((float(lags[peak] + between), float(score / (score + _CHANCE_SCORE))))
+    return results
+
+
+def align(recording: Sound, reference: Sound) -> list[Alignment]:
+    """One alignment per channel. Drift is measured in recordings over 20 s, on up to eight stretches."""
+    frames = frame_count(recording.length / recording.rate_hz)
+    count = min(-(-frames // _STRETCH_FRAMES), _MAX_STRETCHES)
+    length = min(frames, _STRETCH_FRAMES)
+    times_s, found = [], []
+    for first in np.linspace(0, frames - length, count).astype(int).tolist():
+        reach = _SEARCH_FRAMES + int(first * _MAX_DRIFT)
+        start = max(first - reach, 0)
+        stop = min(first + length + reach, frame_count(reference.length / reference.rate_hz))
+        if stop - start > 2 and length > 2:
+            played = power_spectrogram(reference, start, stop - start).mean(axis=0)
+            heard = power_spectrogram(recording, first, length)
+            lags = find_lags(heard, played, start - first - reach, start - first + reach)
+            times_s.append((first + length / 2) * FRAME_S)
+            found.append([((lag + first - start) * FRAME_S, confidence) for lag, confidence in lags])
+    if not found:
+        return [Alignment(0.0, 0.0, 0.0)] * recording.channels
+    return [_fit(np.array(times_s), *channel.T) for channel in np.array(found).swapaxes(0, 1)]
+
+
+def _fit(times_s: np.ndarray, lags_s: np.ndarray, confidences: np.ndarray) -> Alignment:
+    """A line through the stretches that agree with the surest one."""
+    best = confidences.argmax()
+    agree = np.abs(lags_s - lags_s[best]) <= np.abs(times_s - times_s[best]) * _MAX_DRIFT + FRAME_S
+    agree &= confidences >= 0.5
+    if agree.sum() < 2 or np.ptp(times_s[agree]) < 10:
+        return Alignment(float(lags_s[best]), 0.0, float(confidences[best]))
+    drift, lag_s = np.polyfit(times_s[agree] - lags_s[agree], lags_s[agree], 1)
+    return Alignment(float(lag_s), float(drift * 1e6), float(confidences[best]))
+
+
+def refine_lag_s(recording: Audio, channel: int, reference: Audio, lag_s: float) -> float:
+    """The lag to the sample, from the waveforms. Where they are not coherent, `lag_s` stands."""
+    played = reference.mono().resampled(recording.rate_hz).samples[:, 0]
+    start, reach = round(lag_s * recording.rate_hz), round(FRAME_S * recording.rate_hz)
+    size = scipy.fft.next_fast_len(len(played) + 2 * reach, real=True)
+    heard = read_padded(recording, start, start + len(played))[channel]
+    cross = scipy.fft.rfft(heard, size) * scipy.fft.rfft(played, size).conj()
+    offsets = np.arange(-reach, reach + 1)
+    correlation = np.abs(scipy.fft.irfft(cross / (np.abs(cross) ** 0.8 + 1e-20), size)[offsets])
+    if correlation.max() <= 10 * np.median(correlation):
+        return lag_s
+    return float(start + offsets[correlation.argmax()]) / recording.rate_hz
