@@ -1,0 +1,134 @@
+"""Random aids, ears, rooms and movements."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from hearing_aid.audiogram import Audiogram
+from hearing_aid.movement import Movement
+from hearing_aid.simulator.acoustics import (
+    OBSTACLES,
+    EarAcoustics,
+    at_loop_gain,
+    synthetic_path,
+    synthetic_room,
+    with_reflection,
+)
+from hearing_aid.simulator.aid import quiet_gain
+from hearing_aid.simulator.design import AidDesign, Canceller, Modulation, Pattern
+from hearing_aid_models.corpus.sounds import Rng, log_uniform
+
+
+def random_aid(patterns: Sequence[Pattern], rate_hz: int, rng: Rng) -> AidDesign:
+    canceller = Canceller(
+        step=log_uniform(rng, 1e-4, 0.03) * (rng.random() < 0.8),
+        length_ms=rng.uniform(2, 4.8),
+        whitening=rng.choice([0, 0.7, 0.9, 0.97]),
+        shift_hz=rng.choice([-1, 1, 1]) * log_uniform(rng, 3, 45) * (rng.random() < 0.4),
+        shift_above_hz=rng.choice([0, 500, 900, 1500]),
+    )
+    return AidDesign(
+        gain_db=rng.uniform(-5, 8),
+        high_gain_db=rng.normal(1, 6),
+        trim_db={log_uniform(rng, 250, 9000): rng.normal(0, 6) for _ in range(rng.integers(5))},
+        bandwidth_hz=rng.uniform(5000, rate_hz / 2 + 3000),
+        delay_ms=rng.uniform(3.5, 11),
+        window_ms=rng.uniform(2.5, 9),
+        compressor_bands=rng.choice([1, 1, 2, 4, 8, 8, 8, 12, 16]),
+        compression_ratio=log_uniform(rng, 1, 3.2) if rng.random() < 0.9 else 1,
+        knee_db_spl=rng.uniform(35, 65),
+        attack_ms=log_uniform(rng, 1, 30),
+        release_ms=log_uniform(rng, 20, 500),
+        noise_reduction_db=rng.uniform(3, 14) * (rng.random() < 0.2),
+        distortion=rng.uniform(0.05, 0.8) * (rng.random() < 0.03),
+        headroom_db=rng.uniform(12, 42),
+        microphone_noise_db_spl=rng.uniform(18, 32),
+        canceller=canceller,
+        modulation=_random_modulation(patterns, rng),
+    )
+
+
+def _random_modulation(patterns: Sequence[Pattern], rng: Rng) -> Modulation:
+    return Modulation(
+        enabled=rng.random() < 0.5,
+        pattern=patterns[rng.integers(len(patterns))],
+        trigger_db=rng.uniform(-4, 8),
+        wait_ms=log_uniform(rng, 15, 500),
+        hold_ms=log_uniform(rng, 50, 700),
+        period_ms=rng.uniform(8, 42),
+        duty=rng.uniform(0.38, 0.62),
+        depth_db=log_uniform(rng, 10, 70),
+        band_hz=log_uniform(rng, 150, 1000),
+        bands_per_period=rng.choice([-1, 1]) * log_uniform(rng, 2.5, 10),
+        spread_hz=log_uniform(rng, 150, 2000),
+        low_hz=rng.uniform(600, 1500),
+        high_hz=rng.uniform(6000, 9500),
+    )
+
+
+def random_ears(
+    aid: AidDesign, audiogram: Audiogram, level_db_spl: float, rate_hz: int, rng: Rng
+) -> list[EarAcoustics]:
+    """Two ears in one room. Some pairs never howl, and some howl from start to end."""
+    rest_db, rise_db = [((-25, -10), (0, 6)), ((-12, 4), (6, 20)), ((2, 20), (0, 8))][
+        rng.choice(3, p=[0.1, 0.8, 0.1])
+    ]
+    reverberation_s = log_uniform(rng, 0.08, 2.5)
+    direct_db = rng.uniform(-12, 20) if rng.random() < 0.65 else None
+    gain_db = 20 * np.log10(quiet_gain(aid, audiogram, np.array([500.0, 1000, 2000])).mean())
+    recorder_noise_db_spl = (level_db_spl + 65) / 2 + gain_db - rng.uniform(35, 75)
+    twins = rng.random() < 0.2
+    path = _random_path(rate_hz, rng)
+    ears = []
+    for _ in range(2):
+        path = path if twins else _random_path(rate_hz, rng)
+        loop_db = rng.uniform(*rest_db)
+        near = [
+            with_reflection(path, rng.uniform(-0.8, 0.8), rng.uniform(3e-5, 6e-4), rate_hz) for _ in OBSTACLES
+        ]
+        near = [at_loop_gain(one, loop_db + rng.uniform(*rise_db), aid, audiogram, rate_hz) for one in near]
+        room = (
+            np.ones(1)
+            if direct_db is None
+            else synthetic_room(reverberation_s, rng.normal(direct_db, 2), rate_hz, rng)
+        )
+        ears.append(
+            EarAcoustics(
+                rest_path=at_loop_gain(path, loop_db, aid, audiogram, rate_hz),
+                near_paths=np.array(near),
+                room=room if direct_db is None else _with_echoes(room, rate_hz, rng),
+                ambient_db_spl=rng.uniform(10, 35),
+                recorder_noise_db_spl=recorder_noise_db_spl,
+                leak_db=rng.uniform(-25, 0) if rng.random() < 0.5 else -100,
+            )
+        )
+    return ears
+
+
+def _random_path(rate_hz: int, rng: Rng) -> np.ndarray:
+    resonances = [(rng.uniform(650, 1500), rng.uniform(250, 600), rng.uniform(-28, 3))]
+    for _ in range(rng.integers(2, 6)):
+        centre_hz = log_uniform(rng, 1700, min(9500, 0.46 * rate_hz))
+        resonances.append((centre_hz, log_uniform(rng, 350, 1800), rng.uniform(-12, 0)))
+    return synthetic_path(resonances, rng.uniform(2e-4, 9e-4), rate_hz)
+
+
+def _with_echoes(room: np.ndarray, rate_hz: int, rng: Rng) -> np.ndarray:
+    """Head, desk and walls comb the direct sound."""
+    room = np.pad(room, (0, rate_hz // 20))
+    for _ in range(rng.integers(4)):
+        room[round(log_uniform(rng, 1e-4, 0.04) * rate_hz)] += rng.uniform(-0.7, 0.7) * room[0]
+    return room
+
+
+def random_movements(duration_s: float, rng: Rng) -> list[Movement]:
+    return [
+        Movement(
+            object=OBSTACLES[rng.integers(len(OBSTACLES))],
+            ear=rng.choice(["left", "right", "both"], p=[0.4, 0.4, 0.2]),
+            start_s=rng.uniform(0, duration_s),
+            travel_s=log_uniform(rng, 0.05, 1.2),
+            hold_s=log_uniform(rng, 0.05, 2.5),
+        )
+        for _ in range(rng.poisson(duration_s / 2.5))
+    ]

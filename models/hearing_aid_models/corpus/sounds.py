@@ -1,0 +1,92 @@
+"""What is played in a training take, and what else is in the room."""
+
+from collections.abc import Sequence
+from functools import lru_cache
+from pathlib import Path
+
+import numpy as np
+import scipy.fft
+
+from hearing_aid.audio import Audio, read_audio, rms
+
+Rng = np.random.Generator
+
+
+def log_uniform(rng: Rng, low: float, high: float) -> float:
+    return float(np.exp(rng.uniform(np.log(low), np.log(high))))
+
+
+def programme(sources: Sequence[Path], length: int, rate_hz: int, rng: Rng) -> np.ndarray:
+    """An excerpt of the first source with RMS 1, perhaps recoloured, paused, or mixed with the second or a tone."""
+    sound = _excerpt(sources[0], length, rate_hz, rng)
+    if rng.random() < 0.15:
+        sound += _excerpt(sources[1], length, rate_hz, rng) * log_uniform(rng, 0.05, 1)
+    if rng.random() < 0.15:
+        sound = sound * log_uniform(rng, 0.001, 1) + _look_alike(length, rate_hz, rng)
+    if rng.random() < 0.4:
+        top_hz = log_uniform(rng, 1500, 9000) if rng.random() < 0.4 else rate_hz
+        sound = _coloured(sound, rate_hz, rng.uniform(-4, 6), top_hz)
+    if rng.random() < 0.15:
+        start = rng.integers(length)
+        pause = np.interp(
+            np.arange(length) - start, np.cumsum([0, 0.01, rng.uniform(0.3, 4), 0.01]) * rate_hz, [1, 0, 0, 1]
+        )
+        sound = sound * np.maximum(pause, rng.choice([0, 0.003]))
+    return _unit(sound)
+
+
+def room_noise(length: int, rate_hz: int, rng: Rng) -> np.ndarray:
+    """Sound that is not in the reference and is no artefact: ventilation, hum, knocks. RMS 1."""
+    time_s = np.arange(length) / rate_hz
+    noise = _coloured(rng.standard_normal(length), rate_hz, rng.uniform(-8, 0), rate_hz)
+    if rng.random() < 0.3:
+        for at_s in rng.uniform(0, time_s[-1], rng.integers(1, 6)):
+            since_s = np.abs(time_s - at_s) * np.where(time_s < at_s, 8, 1)
+            noise *= 1 + log_uniform(rng, 2, 30) * np.exp(-since_s / log_uniform(rng, 0.01, 0.3))
+    if rng.random() < 0.4:
+        mains = 2 * np.pi * rng.choice([50, 60]) * time_s
+        noise += sum(np.sin(n * mains) * log_uniform(rng, 0.2, 6) / n for n in range(1, 9))
+    return _unit(noise)
+
+
+@lru_cache(maxsize=256)
+def _source(path: Path) -> Audio:
+    return read_audio(path).mono()
+
+
+def _excerpt(path: Path, length: int, rate_hz: int, rng: Rng) -> np.ndarray:
+    source = _source(path)
+    speed = log_uniform(rng, 0.7, 1.8) if rng.random() < 0.5 else 1
+    played_at_hz = round(source.rate_hz * speed / 100) * 100
+    needed = int(length * played_at_hz / rate_hz) + 8
+    start = rng.integers(max(source.length - needed, 1))
+    samples = np.resize(source.samples[start : start + needed, 0], needed)
+    return _unit(Audio(samples, played_at_hz).resampled(rate_hz).samples[:length, 0])
+
+
+def _look_alike(length: int, rate_hz: int, rng: Rng) -> np.ndarray:
+    """Whistles, sweeps, beeps and trills, which pass for howl or alpha unless the reference is heeded."""
+    time_s = np.arange(length) / rate_hz
+    knots_s = np.cumsum(rng.exponential(log_uniform(rng, 0.05, 5), 400)) - 0.1
+    octaves = rng.normal(0, rng.choice([0, 0.02, 0.4]), len(knots_s))
+    note = np.searchsorted(knots_s[:-1], time_s)
+    pitch = np.interp(time_s, knots_s, octaves) if rng.random() < 0.5 else octaves[note]
+    frequency_hz = log_uniform(rng, 400, 7000) * 2**pitch
+    phase = 2 * np.pi * np.cumsum(frequency_hz) / rate_hz
+    fall = log_uniform(rng, 0.003, 0.8)
+    tone = sum(fall ** (n - 1) * np.sin(n * phase) * (n * frequency_hz < 0.45 * rate_hz) for n in range(1, 5))
+    envelope = (rng.random(len(knots_s)) < rng.uniform(0.5, 1.2))[note].astype(float)
+    if rng.random() < 0.35:
+        envelope *= np.sin(2 * np.pi * log_uniform(rng, 3, 120) * time_s) > 0
+    return _unit(tone * np.convolve(envelope, np.hanning(64), "same"))
+
+
+def _coloured(sound: np.ndarray, rate_hz: int, tilt_db_per_octave: float, top_hz: float) -> np.ndarray:
+    size = scipy.fft.next_fast_len(len(sound), real=True)
+    frequencies_hz = np.fft.rfftfreq(size, 1 / rate_hz) + 100
+    shape = frequencies_hz ** (tilt_db_per_octave / 6) / (1 + (frequencies_hz / top_hz) ** 24)
+    return _unit(scipy.fft.irfft(scipy.fft.rfft(sound, size) * shape, size)[: len(sound)])
+
+
+def _unit(sound: np.ndarray) -> np.ndarray:
+    return (sound / (rms(sound) + 1e-12)).astype(np.float32)
