@@ -1,6 +1,5 @@
 """A pair of audiograms from a standard name, a TOML file or a CSV file."""
 
-import tomllib
 from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
@@ -9,6 +8,7 @@ from hearing_aid.audiogram import STANDARD_AUDIOGRAMS, Audiogram
 from hearing_aid.errors import HearingAidError
 from hearing_aid.events import EARS, Ear
 from hearing_aid.tables import Row, number, read_table, words
+from hearing_aid.toml_files import read_toml
 
 _EAR_WORDS: dict[Ear, set[str]] = {"left": {"left", "l", "le"}, "right": {"right", "r", "re"}}
 _FREQUENCY_WORDS = {"frequency", "frequencies", "freq", "f", "hz", "khz"}
@@ -37,6 +37,14 @@ def load_audiograms(name_or_path: str | Path, folder: Path = Path()) -> tuple[Au
     points = list(_toml_points(path) if path.suffix.lower() == ".toml" else _csv_points(path))
     left, right = (_audiogram(path, ear, [point for point in points if ear in point.ears]) for ear in EARS)
     return left, right
+
+
+def load_audiogram(name_or_path: str | Path, ear: Ear | None) -> Audiogram:
+    """One ear, which need not be named where both are alike."""
+    left, right = load_audiograms(name_or_path)
+    if ear is None and left != right:
+        raise HearingAidError(f"{name_or_path}: the ears differ; choose one with --ear")
+    return right if ear == "right" else left
 
 
 def _audiogram(path: Path, ear: Ear, points: list[_Point]) -> Audiogram:
@@ -119,10 +127,7 @@ def _row_down(header: list[str], row: Row) -> Iterator[_Point]:
 
 def _toml_points(path: Path) -> Iterator[_Point]:
     """An ear is a list beside `frequencies_hz`, or a table from frequency to threshold."""
-    try:
-        table = tomllib.loads(path.read_text(encoding="utf-8-sig"))
-    except (UnicodeDecodeError, tomllib.TOMLDecodeError) as error:
-        raise HearingAidError(f"{path}: not valid TOML in UTF-8 ({error})") from error
+    table = read_toml(path)
     frequencies = next((table.pop(key) for key in list(table) if words(key) & _FREQUENCY_WORDS), None)
     for key, values in table.items():
         if not _ears(key):

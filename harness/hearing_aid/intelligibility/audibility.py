@@ -1,4 +1,4 @@
-"""The Speech Intelligibility Index, after ANSI S3.5-1997. Levels are free-field spectrum levels, per hertz."""
+"""The Speech Intelligibility Index, after ANSI S3.5-1997. Levels are free-field spectrum levels."""
 
 from dataclasses import dataclass
 
@@ -49,6 +49,10 @@ CRITICAL_BANDS = Bands(  # Table 1
 )
 # fmt: on
 SILENCE_DB = -200.0
+
+
+def decibels(power: np.ndarray) -> np.ndarray:
+    return 10 * np.log10(np.maximum(power, 10 ** (SILENCE_DB / 10)), dtype=float)
 
 
 def field_to_eardrum_db(frequencies_hz: ArrayLike) -> np.ndarray:

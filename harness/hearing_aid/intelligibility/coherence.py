@@ -10,9 +10,9 @@ from hearing_aid.errors import HearingAidError
 from hearing_aid.intelligibility import segments
 from hearing_aid.intelligibility.audibility import (
     CRITICAL_BANDS,
-    SILENCE_DB,
     Bands,
     band_audibility,
+    decibels,
     field_to_eardrum_db,
 )
 
@@ -128,11 +128,7 @@ def region_levels_db(
     per_hz = 2 / (rate_hz * np.sum(np.hamming(size) ** 2) * REFERENCE_PA**2)
     scale = per_hz * clean_power.mean() / clean_mean.mean(axis=1, keepdims=True, dtype=float)
     filters = _roex_filters(bands, np.fft.rfftfreq(size, 1 / rate_hz))
-    speech_db, noise_db = (
-        10 * np.log10(np.maximum(scale * (part @ filters.T), 10 ** (SILENCE_DB / 10)))
-        for part in (coherent, np.maximum(heard_mean - coherent, 0))
-    )
-    return speech_db, noise_db
+    return decibels(scale * (coherent @ filters.T)), decibels(scale * ((heard_mean - coherent) @ filters.T))
 
 
 def _roex_filters(bands: Bands, frequencies_hz: np.ndarray) -> np.ndarray:

@@ -1,0 +1,1 @@
+"""Direct learning of the volume that a wearer prefers, after Zhou, Othman, Dajani and Aboulnasr."""
