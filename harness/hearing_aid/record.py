@@ -8,6 +8,7 @@ from pydantic import JsonValue
 from hearing_aid.events import Ear, Event
 from hearing_aid.movement import Movement
 from hearing_aid.schema import Schema
+from hearing_aid.simulator.design import AidDesign
 
 Verdict = Literal["passed", "failed", "invalid"]
 Cause = Literal["firmware", "rig", "detector", "setup"]
@@ -201,6 +202,8 @@ class RunRecord(Schema):
     aid: str
     baseline_aid: str = ""
     """The aid whose baseline this one is compared with."""
+    simulated_aid: AidDesign | None = None
+    """What stood in for the aids, in a simulated run."""
     config_sha256: str = ""
     """Of the aid's profile, the scenarios and the limits."""
     seed: int

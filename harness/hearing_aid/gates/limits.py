@@ -32,7 +32,6 @@ class Limits(Schema):
     detector_mcc_margin: float = Field(0.02, ge=0, le=1)
 
     pooled_rise_percent: float = Field(20, ge=0)
-    pooled_margin_percent: float = Field(0.2, ge=0, le=100)
     pooled_gain_loss_margin_db: float = Field(1, ge=0)
     false_alarm_percent: float = Field(0.3, gt=0, le=50)
 

@@ -1,0 +1,1 @@
+"""Takes that a person accepted as the standard."""

@@ -1,0 +1,78 @@
+"""What is compared, and under which limits."""
+
+from collections.abc import Sequence
+
+from hearing_aid.events import Ear
+from hearing_aid.gates.compare import Pair, Rule, compare, nearest_to_failing
+from hearing_aid.gates.limits import Limits
+from hearing_aid.measures import BANDS_HZ
+from hearing_aid.record import GateResult
+
+
+def time_fractions(limits: Limits) -> tuple[Rule, Rule]:
+    return (
+        Rule(
+            "howl",
+            "howl time",
+            "%",
+            lambda measures: 100 * measures.howl_fraction,
+            limits.howl_margin_percent,
+            limits.artefact_widening,
+            absolute=limits.howl_ceiling_percent,
+        ),
+        Rule(
+            "alpha",
+            "alpha time",
+            "%",
+            lambda measures: 100 * measures.alpha_fraction,
+            limits.alpha_margin_percent,
+            limits.artefact_widening,
+            absolute=limits.alpha_ceiling_percent,
+        ),
+    )
+
+
+def longest_howl(limits: Limits) -> Rule:
+    return Rule(
+        "howl",
+        "longest howl",
+        "s",
+        lambda measures: measures.longest_howl_s,
+        limits.longest_howl_margin_s,
+        limits.artefact_widening,
+        absolute=limits.longest_howl_ceiling_s,
+    )
+
+
+def intelligibility(limits: Limits) -> Rule:
+    return Rule(
+        "intelligibility",
+        "intelligibility",
+        "",
+        lambda measures: measures.intelligibility,
+        limits.intelligibility_margin,
+        limits.benefit_widening,
+        bound="at least",
+    )
+
+
+def compare_gain(
+    pairs: Sequence[Pair], ear: Ear, risk: float, limits: Limits, loss_margin_db: float
+) -> GateResult | None:
+    """The band that has lost or gained the most, against its limit."""
+
+    def band(hz: int, rise: bool) -> Rule:
+        return Rule(
+            "gain",
+            f"gain at {hz} Hz",
+            "dB",
+            lambda measures: measures.band_gain_db.get(hz),
+            limits.gain_rise_margin_db if rise else loss_margin_db,
+            limits.benefit_widening,
+            bound="at most" if rise else "at least",
+        )
+
+    rules = [band(hz, rise) for hz in BANDS_HZ for rise in (False, True)]
+    worst = nearest_to_failing(compare(rule, pairs, ear, risk / len(rules)) for rule in rules)
+    # The fitting sets the gain, so neither more nor less of it is better.
+    return worst and worst.model_copy(update={"improved": False})

@@ -1,0 +1,145 @@
+"""The verdict on one scenario: howl, alpha, gain, intelligibility and timeline, in each ear."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from statistics import fmean
+
+from hearing_aid.baselines.store import Baseline, BaselineStore, is_measured
+from hearing_aid.errors import HearingAidError
+from hearing_aid.events import EARS, KINDS, Ear
+from hearing_aid.gates.comparable import comparable_baseline
+from hearing_aid.gates.compare import Pair, Rule, compare, verdict
+from hearing_aid.gates.limits import Limits
+from hearing_aid.gates.rules import compare_gain, intelligibility, longest_howl, time_fractions
+from hearing_aid.gates.timeline import compare_timeline, not_applicable, programme_events
+from hearing_aid.gates.verdict import against_release, conclude, unjudged
+from hearing_aid.record import BaselineTake, BaselineUsed, GateResult, ItemRecord, TakeRecord
+
+
+def judge_scenario(
+    item: ItemRecord,
+    store: BaselineStore,
+    limits: Limits,
+    scenarios: int,
+    run_folder: Path | None = None,
+    rules: Sequence[Rule] = (),
+) -> ItemRecord:
+    """The item with its gates and verdict. The suite's `scenarios` share half of the run's false alarms."""
+    takes = judged_takes(item)
+    item = item.model_copy(update={"baseline": None})
+    if not takes or not all(map(is_measured, takes)):
+        return conclude(item, [unjudged("validity", "Not every repeat has a valid take.", "rig")])
+    howl, alpha = time_fractions(limits)
+    rules = (howl, longest_howl(limits), alpha, intelligibility(limits), *rules)
+    risk = limits.false_alarm_percent / 100 / 2 / max(scenarios, 1) / len(EARS) / (len(rules) + 1)
+    try:
+        baseline = comparable_baseline(item, store, run_folder)
+        release = comparable_baseline(item, store.release, run_folder)
+    except HearingAidError as error:
+        ceilings = [_absolute(rule, Pair(takes, ()), ear) for rule in rules for ear in EARS]
+        return conclude(item, [*filter(None, ceilings), unjudged("baseline", str(error))], run_folder)
+    assert baseline
+    pair = Pair(takes, baseline.takes)
+    gates = _compare_all(pair, rules, limits, risk)
+    if any(gate.outcome == "failed" and gate.gate in KINDS for gate in gates):
+        gates += [not_applicable(ear, "the amount of artefact has already failed") for ear in EARS]
+    else:
+        gates += [compare_timeline(pair, ear, limits) for ear in EARS]
+    if release and release.takes != baseline.takes:
+        relative = [replace(rule, absolute=None) for rule in rules]
+        gates += against_release(_compare_all(Pair(takes, release.takes), relative, limits, risk))
+    return conclude(item.model_copy(update={"baseline": _used(baseline, store, takes[0])}), gates, run_folder)
+
+
+def judged_takes(item: ItemRecord) -> list[TakeRecord]:
+    """The last attempt at each play."""
+    attempts = sorted(item.takes, key=lambda take: take.attempt)
+    return list({(take.repeat, take.step): take for take in attempts}.values())
+
+
+def _compare_all(pair: Pair, rules: Sequence[Rule], limits: Limits, risk: float) -> list[GateResult]:
+    """In the order in which a failure names them: artefacts, gain, the rest."""
+    results = [_apply(rule, pair, ear, risk) for rule in rules for ear in EARS]
+    results += [_gain(pair, ear, risk, limits) for ear in EARS]
+    return sorted(filter(None, results), key=lambda result: (result.gate not in KINDS, result.gate != "gain"))
+
+
+def _apply(rule: Rule, pair: Pair, ear: Ear, risk: float) -> GateResult | None:
+    now, before = rule.values(pair.run, ear), rule.values(pair.baseline, ear)
+    absolute = _absolute(rule, pair, ear)
+    if absolute and absolute.outcome == "failed":
+        return absolute
+    if len(now) < len(pair.run) and len(before) == len(pair.baseline):
+        return _unmeasured(rule.gate, rule.measure, ear, pair, "a take does not show it")
+    if now and not before:
+        return unjudged("baseline", f"The baseline has no {rule.measure}. Accept a run that measures it.")
+    result = compare(rule, [pair], ear, risk)
+    if result is None or result.value is None or result.limit is None:
+        return None
+    if rule.absolute is not None and rule.worse * (result.limit - rule.absolute) > 0:
+        capped = verdict(rule, ear, result.value, rule.absolute, result.baseline)
+        result = result.model_copy(update={"limit": capped.limit, "message": capped.message})
+    return _with_evidence(result, rule, pair.run, ear)
+
+
+def _absolute(rule: Rule, pair: Pair, ear: Ear) -> GateResult | None:
+    """The worst take against the ceiling or floor."""
+    now, before = rule.values(pair.run, ear), rule.values(pair.baseline, ear)
+    if rule.absolute is None or not now:
+        return None
+    worst = max(now, key=lambda value: rule.worse * value)
+    named = replace(rule, measure=f"{rule.measure} in the worst take")
+    result = verdict(named, ear, worst, rule.absolute, fmean(before) if before else None)
+    return _with_evidence(result.model_copy(update={"measure": rule.measure}), rule, pair.run, ear)
+
+
+def _gain(pair: Pair, ear: Ear, risk: float, limits: Limits) -> GateResult:
+    result = compare_gain([pair], ear, risk, limits, limits.gain_loss_margin_db)
+    if result is None:
+        return _unmeasured(
+            "gain", "gain", ear, pair, "no band is excited and free of artefacts for long enough"
+        )
+    return result.model_copy(update={"evidence": _path(pair.run[0])})
+
+
+def _unmeasured(gate: str, measure: str, ear: Ear, pair: Pair, why: str) -> GateResult:
+    message = f"The {ear} ear's {measure} could not be compared: {why}."
+    return GateResult(
+        gate=gate, measure=measure, ear=ear, outcome="failed", evidence=_path(pair.run[0]), message=message
+    )
+
+
+def _with_evidence(result: GateResult, rule: Rule, takes: Sequence[TakeRecord], ear: Ear) -> GateResult:
+    """Point at the worst take, and at its longest event of the gate's kind."""
+    measured = [take for take in takes if rule.values([take], ear)]
+    worst = max(measured, key=lambda take: rule.worse * rule.values([take], ear)[0])
+    events = [event for event in worst.events if event.kind == rule.gate and event.ear in (ear, None)]
+    longest = max(events, key=lambda event: event.duration_s, default=None)
+    return result.model_copy(update={"evidence": _path(worst), "worst_at_s": longest and longest.start_s})
+
+
+def _path(take: TakeRecord) -> str | None:
+    return take.recording.path if take.recording else None
+
+
+def _used(baseline: Baseline, store: BaselineStore, take: TakeRecord) -> BaselineUsed:
+    """The baseline as the run record holds it, with its events moved into the time of this take's stimulus."""
+    accepted = baseline.accepted
+    start_s = take.programme_s[0]
+    return BaselineUsed(
+        aid=store.aid,
+        firmware=accepted.firmware,
+        sha256=baseline.sha256(),
+        accepted=accepted.at,
+        accepted_by=accepted.by,
+        takes=tuple(
+            BaselineTake(
+                events=tuple(event.shifted(start_s) for ear in EARS for event in programme_events(old, ear)),
+                measures=old.measures,
+                lag_s=old.alignment["left"].lag_s + old.programme_s[0] - start_s,
+                recording_full_scale_pa=old.recording_full_scale_pa,
+            )
+            for old in baseline.takes
+        ),
+    )
