@@ -17,7 +17,7 @@ class AidSetup(Schema):
 
     firmware: str | None = Field(None, description="The version that the aids must report.")
     image: str | None = Field(None, description="The firmware to flash or select.")
-    program: int | None = None
+    program: int | str | None = None
     volume_db: float = Field(0, ge=-60, le=60)
     simulated: AidDesign | None = Field(None, description="What stands in for the aids on a simulated rig.")
 
@@ -37,6 +37,7 @@ class CardSettings(Schema):
     loopback: int | None = Field(None, ge=1, description="An input wired to `loopback_output`.")
     loopback_output: int = Field(2, ge=1)
     timeout_s: float = Field(5, gt=0, description="How long the card may stall.")
+    environment: dict[str, str] = Field({}, description="For the audio process, such as JACK_DEFAULT_SERVER.")
 
     @property
     def inputs(self) -> dict[str, int]:

@@ -1,0 +1,117 @@
+"""What turns a card's digital levels into pascal, and the audio driver that applies it."""
+
+import json
+from collections.abc import Callable, Collection
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Literal
+
+import numpy as np
+import scipy.fft
+from pydantic import AwareDatetime, PositiveFloat, ValidationError
+
+from hearing_aid.audio import Audio
+from hearing_aid.events import EARS
+from hearing_aid.rigs.card import Card
+from hearing_aid.rigs.faults import RigError
+from hearing_aid.rigs.protocols import WaitUntil
+from hearing_aid.rigs.settings import CardSettings, RigSettings
+from hearing_aid.schema import Schema
+from hearing_aid.take import Take, Witnesses
+from hearing_aid.validity.levels import BANDS_HZ
+
+SPARE_LATENCY_S = 0.1
+"""Latency differs from stream to stream."""
+
+
+class Calibration(Schema):
+    format_version: Literal[1] = 1
+    made: AwareDatetime
+    expires: AwareDatetime
+    card: CardSettings
+    full_scale_pa: dict[str, PositiveFloat]
+    """What a sample of 1.0 stands for, by input. For the loopback, that is pressure at the head."""
+    output_pa: PositiveFloat
+    """The pressure at the head for an output sample of 1.0."""
+    equaliser_db: tuple[float, ...]
+    """Per band, what makes the loudspeaker flat."""
+    unaided_db: tuple[tuple[float, ...], tuple[float, ...]]
+    """Per ear and band, the gain from the head with the aids off."""
+    latency_s: float
+
+
+def calibration_path(name: str, settings: RigSettings, root: Path) -> Path:
+    return root / (settings.calibration or f"calibration/{name}.json")
+
+
+def read_calibration(path: Path, card: CardSettings) -> Calibration:
+    try:
+        stored = json.loads(path.read_text(encoding="utf-8-sig"))
+        if (version := stored["format_version"]) != 1:
+            raise RigError("uncalibrated", f"{path} has format {version}, and this version reads format 1.")
+        calibration = Calibration.model_validate(stored)
+    except FileNotFoundError:
+        raise RigError("uncalibrated", f"The rig has no calibration: there is no {path}.") from None
+    except (ValueError, ValidationError, KeyError, TypeError) as error:
+        raise RigError("uncalibrated", f"{path} is not a calibration, or is damaged.") from error
+    then, now = (
+        one.model_dump(exclude={"name", "output_name", "timeout_s", "environment"})
+        for one in (calibration.card, card)
+    )
+    if changed := [key for key in now if now[key] != then[key]]:
+        raise RigError("uncalibrated", f"The card's {', '.join(changed)} changed since {path} was made.")
+    return calibration
+
+
+def refuse_if_expired(calibration: Calibration) -> None:
+    if datetime.now(UTC) > calibration.expires:
+        raise RigError("calibration-expired", f"The calibration expired on {calibration.expires:%Y-%m-%d}.")
+
+
+def equalised(sound: Audio, equaliser_db: Collection[float]) -> np.ndarray:
+    """Mono samples, filtered with no delay."""
+    if not any(equaliser_db):
+        return sound.samples[:, 0]
+    size = scipy.fft.next_fast_len(sound.length, real=True)
+    hz = scipy.fft.rfftfreq(size, 1 / sound.rate_hz)
+    gain = 10 ** (np.interp(np.log(hz + 1), np.log(BANDS_HZ), list(equaliser_db)) / 20)
+    spectrum = scipy.fft.rfft(sound.samples[:, 0], size) * gain.astype(np.float32)
+    return scipy.fft.irfft(spectrum, size)[: sound.length]
+
+
+class CalibratedCard:
+    def __init__(self, card: Card, calibration: Calibration) -> None:
+        self.card = card
+        self.calibration = calibration
+
+    def play(self, stimulus: Audio, seed: int, alongside: Collection[Callable[[WaitUntil], None]]) -> Take:
+        known, rate_hz = self.calibration, self.card.settings.rate_hz
+        tail = round((known.latency_s + SPARE_LATENCY_S) * rate_hz)
+        digital = Audio(
+            np.pad(stimulus.resampled(rate_hz).samples[:, 0], (0, tail)) / known.output_pa, rate_hz
+        )
+        loudspeaker = equalised(digital, known.equaliser_db)
+        if (peak := np.abs(loudspeaker).max()) > 1:
+            raise RigError(
+                "too-loud",
+                f"The stimulus is {20 * np.log10(peak):.1f} dB over the card's full scale. "
+                "A higher amplifier gain and a new calibration would make room for it.",
+            )
+        capture = self.card.exchange(loudspeaker, np.clip(digital.samples[:, 0], -1, 1), alongside)
+
+        def witness(role: str) -> Audio | None:
+            samples = capture.inputs.get(role)
+            return None if samples is None else Audio(samples * known.full_scale_pa[role], rate_hz)
+
+        return Take(
+            recording=Audio(np.stack([capture.inputs[ear] for ear in EARS], axis=1), rate_hz),
+            recording_full_scale_pa=(known.full_scale_pa["left"], known.full_scale_pa["right"]),
+            stimulus=stimulus,
+            programme_s=(0, stimulus.duration_s),
+            witnesses=Witnesses(
+                known.unaided_db, witness("reference_microphone"), witness("loopback"), capture.flagged
+            ),
+        )
+
+    def close(self) -> None:
+        self.card.close()

@@ -1,0 +1,1 @@
+"""Aid control and hand movement on a real bench."""

@@ -1,0 +1,75 @@
+"""Choosing a driver by name. A lab adds its own through an entry point."""
+
+import functools
+import queue
+import threading
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from importlib.metadata import entry_points
+from pathlib import Path
+from typing import Any
+
+from hearing_aid.rigs.drivers.operator import OperatorControl, OperatorMover
+from hearing_aid.rigs.drivers.requests import RequestControl, RequestMover
+from hearing_aid.rigs.faults import RigError
+from hearing_aid.rigs.protocols import AidControl, Mover
+from hearing_aid.rigs.settings import AidControlSettings, DriverSettings, MoverSettings
+
+
+def open_aid_control(settings: AidControlSettings, root: Path) -> AidControl:
+    built_in = {"command": RequestControl, "serial": RequestControl, "operator": OperatorControl}
+    return _open("hearing_aid.aid_control", built_in, settings, root)
+
+
+def open_mover(settings: MoverSettings, root: Path) -> Mover:
+    built_in = {"command": RequestMover, "serial": RequestMover, "operator": OperatorMover}
+    return _open("hearing_aid.movement", built_in, settings, root)
+
+
+def _open(group: str, built_in: dict[str, Any], settings: DriverSettings, root: Path) -> Any:
+    if settings.driver in built_in:
+        return built_in[settings.driver](settings, root)
+    installed = entry_points(group=group)
+    if settings.driver not in installed.names:
+        known = ", ".join([*built_in, *sorted(installed.names)])
+        raise RigError("driver-failed", f"There is no driver '{settings.driver}'; there are {known}.")
+    return _Guarded(lambda: installed[settings.driver].load()(settings, root), settings)
+
+
+class _Guarded:
+    """A lab's driver, with a time limit on each call and its exceptions turned into faults of the rig."""
+
+    def __init__(self, make: Callable[[], Any], settings: DriverSettings) -> None:
+        self._settings = settings
+        self._driver = self._call("opening", make)
+
+    def __getattr__(self, name: str) -> Any:
+        member = self._call(name, getattr, self._driver, name)
+        return functools.partial(self._call, name, member) if callable(member) else member
+
+    def move(self, movement: Any, wait_until: Any) -> Any:
+        wait_until(movement.start_s - self.notice_s - 0.1)  # Waiting for the cue is not hanging.
+        return self._call("move", self._driver.move, movement, wait_until)
+
+    def _call(self, name: str, function: Callable[..., Any], *arguments: Any) -> Any:
+        outcome: queue.Queue[tuple[Any, Exception | None]] = queue.Queue()
+
+        def work() -> None:
+            try:
+                outcome.put((function(*arguments), None))
+            except Exception as error:
+                outcome.put((None, error))
+
+        threading.Thread(target=work, daemon=True).start()
+        label = f"The driver '{self._settings.driver}'"
+        deadline = time.monotonic() + self._settings.timeout_s
+        while time.monotonic() < deadline:
+            with suppress(queue.Empty):
+                result, error = outcome.get(timeout=0.1)
+                if isinstance(error, RigError):
+                    raise error
+                if error:
+                    raise RigError("driver-failed", f"{label} failed in {name}: {error!r}.") from error
+                return result
+        raise RigError("driver-hung", f"{label} hung in {name} for {self._settings.timeout_s:g} s.")

@@ -1,0 +1,112 @@
+"""The drivers that are a person at the rig's terminal."""
+
+import os
+import queue
+import threading
+from collections.abc import Collection
+from pathlib import Path
+
+from hearing_aid.events import Ear
+from hearing_aid.movement import Movement
+from hearing_aid.record import Identity
+from hearing_aid.rigs.drivers.requests import split_serial_numbers
+from hearing_aid.rigs.faults import RigError
+from hearing_aid.rigs.protocols import WaitUntil
+from hearing_aid.rigs.settings import AidControlSettings, AidSetup, MoverSettings
+
+KEYBOARD, SCREEN = ("CONIN$", "CONOUT$") if os.name == "nt" else ("/dev/tty", "/dev/tty")
+JOB_VARIABLES = ("CI", "JENKINS_URL", "TF_BUILD", "TEAMCITY_VERSION")
+"""A job on Windows has a console that nobody sees."""
+PATIENCE_S = 600
+
+
+class Terminal:
+    """The terminal itself, since pytest and xdist take the standard streams."""
+
+    def __init__(self) -> None:
+        if job := next((name for name in JOB_VARIABLES if os.environ.get(name)), None):
+            raise RigError("unattended", f"The rig needs an operator, but this is a job (${job} is set).")
+        self.say("")
+
+    def say(self, text: str) -> None:
+        try:
+            with open(os.open(SCREEN, os.O_RDWR), "w", encoding="utf-8") as screen:
+                screen.write(text)
+        except OSError:
+            raise RigError("unattended", "The rig needs an operator, but there is no terminal.") from None
+
+    def ask(self, question: str) -> str:
+        answers: queue.Queue[str] = queue.Queue()
+
+        def read() -> None:
+            with open(os.open(KEYBOARD, os.O_RDWR), encoding="utf-8", errors="replace") as keyboard:
+                answers.put(keyboard.readline())
+
+        self.say(f"\n{question} ")
+        reader = threading.Thread(target=read, daemon=True)
+        reader.start()
+        for _ in range(round(PATIENCE_S * 10)):
+            reader.join(0.1)  # On Windows, Ctrl-C cannot break a long wait.
+        if answers.empty() or not (answer := answers.get()):
+            raise RigError("unattended", f"Nobody answered: {question}")
+        return answer.strip()
+
+    def have_done(self, task: str) -> None:
+        self.ask(f"{task}, then press Enter.")
+
+
+class OperatorControl:
+    def __init__(self, settings: AidControlSettings, root: Path) -> None:
+        self._terminal = Terminal()
+        self._volume_db = 0.0
+
+    def load(self, aid: AidSetup) -> None:
+        if aid.image:
+            self._terminal.have_done(f"Load {aid.image} into both aids")
+
+    def reset(self) -> None:
+        self._terminal.have_done("Restart both aids, put them on the ears, wait until they have started")
+        self._volume_db = 0
+
+    def identify(self) -> Identity:
+        # The expected version is not shown: it would be copied instead of read off the aids.
+        firmware = self._terminal.ask("Firmware version that the aids show:")
+        numbers = split_serial_numbers(self._terminal.ask("Serial numbers, left and right:"))
+        return Identity(firmware=firmware, serial_numbers=numbers, source="typed by operator")
+
+    def set_program(self, program: int | str) -> None:
+        self._terminal.have_done(f"Select program {program} on both aids")
+
+    def set_volume(self, volume_db: float) -> None:
+        if volume_db != self._volume_db:
+            self._terminal.have_done(f"Set the volume of both aids to {volume_db:+g} dB")
+            self._volume_db = volume_db
+
+    def mute(self, ears: Collection[Ear]) -> bool:
+        return False
+
+    def close(self) -> None:
+        pass
+
+
+class OperatorMover:
+    notice_s = 4.0
+
+    def __init__(self, settings: MoverSettings, root: Path) -> None:
+        self.objects = settings.objects
+        self._terminal = Terminal()
+
+    def move(self, movement: Movement, wait_until: WaitUntil) -> float:
+        ears = "both ears" if movement.ear == "both" else f"the {movement.ear} ear"
+        task = f"{movement.object} to {ears}"
+        for count in (3, 2, 1):
+            wait_until(movement.start_s - count)
+            self._terminal.say(f"\n{task} in {count}")
+        given_s = wait_until(movement.start_s)
+        self._terminal.say(f"\nNOW: {task}, and hold for {movement.hold_s:g} s")
+        wait_until(movement.end_s - movement.travel_s)
+        self._terminal.say(f"\nAWAY from {ears}\n")
+        return given_s
+
+    def close(self) -> None:
+        pass

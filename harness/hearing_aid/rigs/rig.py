@@ -1,0 +1,161 @@
+"""A bench that is ready to play: its drivers are open, the aids prepared and the quick check done."""
+
+import socket
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, closing, contextmanager, suppress
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from hearing_aid.audio import Audio
+from hearing_aid.audiogram import Audiogram
+from hearing_aid.files import file_sha256
+from hearing_aid.movement import Movement
+from hearing_aid.record import Cue, Problem, RigRecord
+from hearing_aid.rigs.calibration import (
+    CalibratedCard,
+    calibration_path,
+    read_calibration,
+    refuse_if_expired,
+)
+from hearing_aid.rigs.card import Card
+from hearing_aid.rigs.checks import quick_check
+from hearing_aid.rigs.drivers.loading import open_aid_control, open_mover
+from hearing_aid.rigs.faults import RigError, problem
+from hearing_aid.rigs.protocols import AidControl, AudioDriver, Mover, WaitUntil
+from hearing_aid.rigs.settings import AidSetup, RigSettings
+from hearing_aid.rigs.stimulus import padded, refuse_over
+from hearing_aid.take import Take
+
+LATEST_CUE_S = 0.25
+
+
+class Rig:
+    """`open_rig` makes one."""
+
+    audio: AudioDriver
+    aid: AidControl
+    mover: Mover | None = None
+
+    def __init__(self, name: str, settings: RigSettings, setup: AidSetup) -> None:
+        self.settings = settings
+        self.setup = setup
+        self.record = RigRecord(
+            name=name, group=settings.group or name, simulated=settings.simulated, host=socket.gethostname()
+        )
+
+    def play(self, programme: Audio, movements: Sequence[Movement] = (), seed: int = 0) -> Take:
+        """Play mono sound in pascal. The movements' times count from its start."""
+        if self.record.problems:
+            raise RigError(self.record.problems[0].code, self.record.problems[0].message)
+        mover = self.mover
+        for movement in movements:
+            if not mover or movement.object not in mover.objects:
+                raise RigError("no-movement", f"The rig {self.record.name} cannot move a {movement.object}.")
+        stimulus, programme_s = padded(
+            programme,
+            lead_s=max((mover.notice_s - one.start_s for one in movements if mover), default=0),
+            tail_s=max((one.end_s - programme.duration_s for one in movements), default=0),
+        )
+        refuse_over(self.settings.max_level_db_spl, stimulus)
+        cues: list[Cue] = []
+        problems: list[Problem] = []
+
+        def cue(movement: Movement, wait_until: WaitUntil) -> None:
+            assert mover
+            try:
+                cues.append(Cue(movement=movement, given_s=mover.move(movement, wait_until)))
+            except RigError as error:
+                problems.append(error.problem)
+
+        shifted = [one.model_copy(update={"start_s": one.start_s + programme_s[0]}) for one in movements]
+        take = self.audio.play(stimulus, seed, [partial(cue, movement) for movement in shifted])
+        cues.sort(key=lambda one: one.movement.start_s)
+        return replace(
+            take, programme_s=programme_s, cues=tuple(cues), problems=(*problems, *_mistimed(cues))
+        )
+
+    def set_volume(self, volume_db: float) -> None:
+        """Relative to the volume of the aid's profile."""
+        self.aid.set_volume(self.setup.volume_db + volume_db)
+
+    def note(self, **facts: Any) -> None:
+        self.record = self.record.model_copy(update=facts)
+
+
+def _mistimed(cues: Sequence[Cue]) -> list[Problem]:
+    return [
+        problem(
+            "late-cue", f"The cue for {cue.movement.start_s:.1f} s came {late_s:+.2f} s off.", proven=True
+        )
+        for cue in cues
+        if abs(late_s := cue.given_s - cue.movement.start_s) > LATEST_CUE_S
+    ]
+
+
+@contextmanager
+def open_rig(
+    name: str,
+    settings: RigSettings,
+    aid: AidSetup,
+    audiograms: tuple[Audiogram, Audiogram],
+    root: Path,
+    *,
+    check: bool = True,
+) -> Iterator[Rig]:
+    """A fault of the rig raises nothing here: it is in `record.problems`, and `play` then refuses."""
+    rig = Rig(name, settings, aid)
+    with ExitStack() as drivers:
+        try:
+            _connect(rig, audiograms, root, drivers)
+            _prepare_aids(rig)
+            if check:
+                rig.note(problems=tuple(quick_check(rig)))
+        except RigError as error:
+            rig.note(problems=(error.problem,))
+        if isinstance(audio := getattr(rig, "audio", None), CalibratedCard):
+            rig.note(card=audio.card.description)
+        yield rig
+
+
+def _connect(rig: Rig, audiograms: tuple[Audiogram, Audiogram], root: Path, drivers: ExitStack) -> None:
+    settings = rig.settings
+    if not settings.card:
+        from hearing_aid.rigs.simulated import SimulatedBench  # numba is slow to import
+
+        rig.audio = rig.aid = rig.mover = SimulatedBench(audiograms)
+        return
+    path = calibration_path(rig.record.name, settings, root)
+    calibration = read_calibration(path, settings.card)
+    rig.note(
+        calibrated=calibration.made,
+        calibration_expires=calibration.expires,
+        calibration_sha256=file_sha256(path),
+    )
+    refuse_if_expired(calibration)
+    rig.audio = drivers.enter_context(closing(CalibratedCard(Card(settings.card), calibration)))
+    if settings.movement:
+        rig.mover = open_mover(settings.movement, root)
+        drivers.callback(_close, rig.mover)
+    rig.aid = open_aid_control(settings.aid_control, root)
+    drivers.callback(_close, rig.aid)
+
+
+def _close(driver: AidControl | Mover) -> None:
+    with suppress(RigError):  # The takes are made; a driver that cannot let go does not spoil them.
+        driver.close()
+
+
+def _prepare_aids(rig: Rig) -> None:
+    setup = rig.setup
+    rig.aid.load(setup)
+    rig.aid.reset()
+    identity = rig.aid.identify()
+    rig.note(identity=identity)
+    if not identity.firmware or setup.firmware not in (None, identity.firmware):
+        expected = f", not {setup.firmware!r}" if setup.firmware else ""
+        raise RigError("wrong-firmware", f"The aids report firmware {identity.firmware!r}{expected}.")
+    if setup.program is not None:
+        rig.aid.set_program(setup.program)
+    rig.set_volume(0)

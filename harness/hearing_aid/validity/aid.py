@@ -1,0 +1,88 @@
+"""Does an ear hold this stimulus, amplified, from start to end?
+
+A working aid is told from a dead one by the bench's response with the aids off, never by the prescription:
+an aid that has lost gain is a valid measurement of bad firmware.
+"""
+
+import numpy as np
+
+from hearing_aid.events import FRAME_S, Ear, spans
+from hearing_aid.record import Problem
+from hearing_aid.rigs.faults import problem
+from hearing_aid.spectra import moving_mean
+from hearing_aid.validity.levels import Levels, db
+
+WINDOW_FRAMES = 11
+SHORTEST_STOP_S = 0.15
+FEWEST_BANDS = 2
+
+
+def least_aided_db(unaided_db: np.ndarray) -> np.ndarray:
+    """The gain that only an aid can give. A tight mould leaves more room for being seated less well."""
+    return np.clip(-3, unaided_db + 3, unaided_db + 12)
+
+
+def check_aid(levels: Levels, unaided_db: np.ndarray, artefacts: np.ndarray, ear: Ear) -> Problem | None:
+    """`artefacts` marks the frames with howl or alpha: they prove that the aid works, and upset its gain."""
+    gains_db = np.array([levels.gain_db(marker) for marker in levels.markers])
+    if is_flat(gains_db):
+        return problem(
+            "wired-through", f"The {ear} input holds the stimulus itself, with no ear between.", ear
+        )
+    least_db = least_aided_db(unaided_db)
+    first, last = (
+        np.sum(gain_db > least_db) >= FEWEST_BANDS or artefacts[: marker.stop][-frames:].any()
+        for gain_db, marker, frames in zip(gains_db, levels.markers, (len(artefacts), 48), strict=True)
+    )
+    if not first and not last:
+        if np.sum(gains_db.max(axis=0) > -60) < FEWEST_BANDS:
+            return problem("silent", f"The {ear} ear holds only noise.", ear)
+        return problem("not-amplified", f"The {ear} ear holds only sound that leaked past the aid.", ear)
+    stops = _stops(levels, gains_db.max(axis=0), least_db, artefacts)
+    if len(stops) or not first or not last:
+        at_s = 0 if not first else (stops[0, 0] if len(stops) else levels.markers[1].start) * FRAME_S
+        return problem("aid-stopped", f"The {ear} aid was not amplifying at {at_s:.1f} s.", ear)
+    if _unrelated(levels, artefacts):
+        return wrong_stimulus(ear)
+    return None
+
+
+def wrong_stimulus(ear: Ear) -> Problem:
+    return problem("wrong-stimulus", f"The {ear} ear holds a sound that is not this stimulus.", ear)
+
+
+def is_flat(gains_db: np.ndarray) -> bool:
+    """No loudspeaker, room and ear pass all bands alike, as a wire does."""
+    return bool(gains_db.min() > -100 and np.ptp(gains_db.mean(axis=0)) < 1 and np.ptp(gains_db) < 3)
+
+
+def _stops(levels: Levels, marker_db: np.ndarray, least_db: np.ndarray, artefacts: np.ndarray) -> np.ndarray:
+    """Stretches where every band is as quiet as with the aid off, though the aid should be plain to hear."""
+    played, heard = (moving_mean(power, WINDOW_FRAMES, axis=0) for power in (levels.played, levels.heard))
+    # A loud programme or noise reduction brings the gain below what the markers got.
+    inside = levels.programme
+    loud = played[inside] >= 0.03 * played[inside].max(axis=0)
+    usual_db = np.nanpercentile(np.where(loud, db(heard[inside] / played[inside]), np.nan), 80, axis=0)
+    expected = played * 10 ** (np.minimum(marker_db, usual_db) / 10)
+    unaided = played * 10 ** (least_db / 10) + 3 * levels.noise
+    telling = expected > 4 * unaided
+    missing = (expected * telling).sum(axis=1) > 20 * (heard * telling).sum(axis=1)
+    quiet = (heard < 2 * unaided).all(axis=1) & ~artefacts
+    return np.array(
+        [span for span in spans(quiet) if missing[slice(*span)].sum() * FRAME_S >= SHORTEST_STOP_S]
+    ).reshape(-1, 2)
+
+
+def _unrelated(levels: Levels, artefacts: np.ndarray) -> bool:
+    """The markers fit, but the programme's ups and downs do not."""
+    inside = levels.programme
+    clean = ~artefacts[inside]
+    if clean.sum() * FRAME_S < 0.5:
+        return False
+    gain = 10 ** (np.max([levels.gain_db(marker) for marker in levels.markers], axis=0) / 10)
+    expected, heard = (
+        db(moving_mean(power[inside], 2 * WINDOW_FRAMES + 1, axis=0)[clean] + levels.noise)
+        for power in (levels.played * gain + levels.noise, levels.heard)
+    )
+    expected, heard = expected - expected.mean(axis=0), heard - heard.mean(axis=0)
+    return bool(expected.std() > 3 and np.mean(expected * heard) < 0.4 * expected.std() * heard.std())

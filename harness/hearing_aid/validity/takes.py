@@ -1,0 +1,160 @@
+"""The checks of one take, in the order that names the most direct cause."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from hearing_aid.alignment import Alignment, align
+from hearing_aid.audio import Audio
+from hearing_aid.audiogram import Audiogram, nal_rp_gain_db
+from hearing_aid.events import EARS, FRAME_S, KINDS, Ear, Event, Kind, frame_count, to_mask
+from hearing_aid.record import Problem
+from hearing_aid.rigs.faults import problem
+from hearing_aid.rigs.stimulus import marker_spans_s
+from hearing_aid.spectra import moving_mean
+from hearing_aid.take import Take
+from hearing_aid.validity.aid import check_aid, wrong_stimulus
+from hearing_aid.validity.continuity import MOST_DRIFT_PPM, Continuity, measure_drift_ppm
+from hearing_aid.validity.levels import BANDS_HZ, Levels, band_power, db, in_stimulus_time
+from hearing_aid.validity.witnesses import check_witnesses
+
+AFTERMATH_S = 0.25
+"""How far around an artefact the aid's gain and level are not to be trusted."""
+CLIPPED = 0.99
+
+
+def check_samples(take: Take) -> list[Problem]:
+    """Faults that make alignment and detection pointless."""
+    recording, witnesses = take.recording, take.witnesses
+    sounds = filter(None, (recording, witnesses.microphone, witnesses.loopback))
+    if not all(np.isfinite(sound.samples).all() for sound in sounds):
+        # No microphone gives these, whatever the aid does.
+        return [problem("non-finite", "The recording has NaN or infinite samples.", proven=True)]
+    if recording.duration_s < take.programme_s[1]:
+        return [_cut(take)]
+    return []
+
+
+def align_take(take: Take) -> list[Alignment]:
+    """`align`, and for a take that is too short for it to see drift, the drift that the markers show."""
+    alignments = align(take.recording, take.stimulus)
+    middle_s = take.stimulus.duration_s / 2
+    for channel, alignment in enumerate(alignments):
+        if alignment.found and not alignment.drift_ppm:
+            ear = Audio(take.recording.samples[:, channel], take.recording.rate_hz)
+            drift_ppm = measure_drift_ppm(ear, take.stimulus, take.programme_s, alignment.lag_s)
+            lag_s = alignment.lag_s - drift_ppm * 1e-6 * middle_s
+            alignments[channel] = replace(alignment, lag_s=lag_s, drift_ppm=drift_ppm)
+    return alignments
+
+
+def check_take(
+    take: Take,
+    alignments: Sequence[Alignment],
+    events: Sequence[Event],
+    audiograms: tuple[Audiogram, Audiogram] | None = None,
+) -> list[Problem]:
+    """Why the take is invalid; nothing if it is valid. `events` are the detector's."""
+    if broken := check_samples(take):
+        return [*take.problems, *broken]
+    checks = _Checks(take, alignments, events)
+    proven = check_witnesses(take, checks.played, checks.continuity, checks.near(["howl"]))
+    if proven and proven[0].code != "room-noise":
+        return [*take.problems, *proven]  # The ears would only show its consequences.
+    found = [*filter(None, map(checks.ear, EARS))]
+    if all(one.code != "wired-through" for one in found) and _duplicated(take.recording):
+        found = [problem("duplicated-ears", "Both channels hold the same ear.")]
+    if not found and audiograms and checks.swapped(audiograms):
+        found = [
+            problem("swapped-ears", "Each channel has the gain that the other ear's audiogram calls for.")
+        ]
+    if proven:
+        found = [one for one in found if one.code != "wrong-stimulus"]
+    return [*take.problems, *proven, *dict.fromkeys(found)]
+
+
+def _cut(take: Take) -> Problem:
+    held_s, played_s = take.recording.duration_s, take.stimulus.duration_s
+    return problem("cut", f"The recording ({held_s:.1f} s) lacks part of the stimulus ({played_s:.1f} s).")
+
+
+def _duplicated(recording: Audio) -> bool:
+    """Two ears differ in their path and their noise. Differencing takes out hum and offset, which they share."""
+    left, right = np.diff(recording.samples.astype(float), axis=0).T
+    return bool((left @ right) ** 2 > (1 - 1e-4) * (left @ left) * (right @ right))
+
+
+class _Checks:
+    def __init__(self, take: Take, alignments: Sequence[Alignment], events: Sequence[Event]) -> None:
+        self._take, self._events = take, events
+        self._alignments = dict(zip(EARS, alignments, strict=True))
+        self._frames = frame_count(take.recording.duration_s)
+        self.played = band_power(take.stimulus)[0]
+        self.continuity = Continuity(take.stimulus, take.programme_s, take.recording.rate_hz)
+        heard = band_power(take.recording) * np.square(take.recording_full_scale_pa)[:, None, None]
+        self._heard = dict(zip(EARS, heard, strict=True))
+
+    def near(self, kinds: Sequence[Kind], ear: Ear | None = None) -> np.ndarray:
+        """The recording's frames in or next to these artefacts."""
+        widened = [
+            replace(event, start_s=event.start_s - AFTERMATH_S, end_s=event.end_s + AFTERMATH_S)
+            for event in self._events
+        ]
+        return np.any([to_mask(widened, self._frames, kind, ear) for kind in kinds], axis=0)
+
+    def ear(self, ear: Ear) -> Problem | None:
+        take, alignment = self._take, self._alignments[ear]
+        samples = take.recording.samples[:, EARS.index(ear)]
+        if not np.ptp(samples):
+            return problem("silent", f"The {ear} input is digital silence.", ear)
+        howling = to_mask(self._events, self._frames, "howl", ear).mean()
+        if howling > (0.5 if alignment.found else 0.1):
+            return None  # The aid is alive, and hides the stimulus by its own fault. The howl gate fails it.
+        clipped = np.flatnonzero(np.abs(samples) >= CLIPPED) / take.recording.rate_hz
+        clipped = clipped[~self.near(["howl"], ear).take((clipped / FRAME_S).astype(int), mode="clip")]
+        if len(clipped) >= 3:
+            return problem("clipped", f"The {ear} input clips at {clipped[0]:.1f} s, with no howl.", ear)
+        if not alignment.found:
+            return self._unaligned(ear)
+        (first_s, _), (_, last_s) = marker_spans_s(take.programme_s)
+        if first_s + alignment.lag_s < 0 or last_s + alignment.lag_s > take.recording.duration_s:
+            return _cut(take)
+        if found := self.continuity.find_break(samples, alignment.lag_s):
+            return problem("dropout", f"In the {ear} ear {found}.", ear)
+        drift_ppm = alignment.drift_ppm
+        if abs(drift_ppm) > MOST_DRIFT_PPM + 2000 / (last_s - first_s):
+            return problem("drift", f"The {ear} input's clock is {drift_ppm:+.0f} ppm off the output's.", ear)
+        return self._aid(ear, alignment)
+
+    def _unaligned(self, ear: Ear) -> Problem:
+        """The other ear may tell where to look. If not, the level's ups and downs tell noise from sound."""
+        other = max(self._alignments.values(), key=lambda alignment: alignment.confidence)
+        if other.found and (found := self._aid(ear, other)):
+            return found
+        level_db = db(moving_mean(self._heard[ear].sum(axis=1), 21, axis=0))
+        if level_db.max() - np.median(level_db) < 4 and level_db.max() < db(self.played.sum(axis=1).max()):
+            return problem("silent", f"The {ear} ear holds only noise.", ear)
+        return wrong_stimulus(ear)
+
+    def _in_stimulus_time(self, values: np.ndarray, alignment: Alignment) -> np.ndarray:
+        return in_stimulus_time(values, len(self.played), alignment.lag_s, alignment.drift_ppm)
+
+    def _levels(self, ear: Ear, alignment: Alignment) -> Levels:
+        return Levels(
+            self.played, self._in_stimulus_time(self._heard[ear], alignment), self._take.programme_s
+        )
+
+    def _aid(self, ear: Ear, alignment: Alignment) -> Problem | None:
+        unaided_db = self._take.witnesses.unaided_db or np.zeros((2, len(BANDS_HZ)))
+        artefacts = self._in_stimulus_time(self.near(KINDS, ear), alignment)
+        return check_aid(self._levels(ear, alignment), np.array(unaided_db[EARS.index(ear)]), artefacts, ear)
+
+    def swapped(self, audiograms: tuple[Audiogram, Audiogram]) -> bool:
+        """Only ears with clearly different prescriptions can tell."""
+        if self.near(["howl"]).mean() > 0.5:
+            return False
+        left, right = (self._levels(ear, self._alignments[ear]) for ear in EARS)
+        measured_db = np.median(left.gain_db(left.markers[0]) - right.gain_db(right.markers[0]))
+        due_db = np.median(nal_rp_gain_db(audiograms[0], BANDS_HZ) - nal_rp_gain_db(audiograms[1], BANDS_HZ))
+        return bool(abs(due_db) >= 5 and abs(measured_db + due_db) < 0.4 * abs(due_db))
