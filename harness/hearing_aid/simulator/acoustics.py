@@ -75,12 +75,12 @@ def standard_acoustics(
     `rng` gives only what changes between repeats: how the mould sits and how close things come.
     """
     resonances = [
-        [(900.0, 400.0, -22.0), (2700.0, 700.0, -3.0), (3900.0, 900.0, 0.0), (6400.0, 900.0, -14.0)],
-        [(850.0, 400.0, -22.0), (2500.0, 700.0, 0.0), (4300.0, 1000.0, -3.0), (6700.0, 900.0, -14.0)],
+        [(900.0, 400.0, -22.0), (3000.0, 600.0, -3.0), (3900.0, 900.0, 0.0), (6400.0, 900.0, -14.0)],
+        [(850.0, 400.0, -22.0), (2900.0, 550.0, 0.0), (4300.0, 1000.0, -3.0), (6700.0, 900.0, -14.0)],
     ][ear_index]
     seated = [(centre_hz * rng.normal(1, 0.004), width_hz, db) for centre_hz, width_hz, db in resonances]
     path = synthetic_path(seated, 0.0005, rate_hz)
-    hand_phone_hat = [(0.5, 0.00028, 11.0), (0.7, 0.00012, 12.0), (0.6, 0.00055, 10.0)]
+    hand_phone_hat = [(0.5, 0.00028, 14.0), (0.7, 0.00012, 15.0), (0.6, 0.00055, 13.5)]
 
     def scaled(unscaled: np.ndarray, loop_gain_db: float) -> np.ndarray:
         return at_loop_gain(unscaled, rng.normal(loop_gain_db, 0.15), AidDesign(), audiogram, rate_hz)

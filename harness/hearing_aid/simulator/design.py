@@ -13,11 +13,11 @@ Pattern = Literal["diagonal", "checkerboard", "stepped", "in-phase"]
 class Canceller(Schema):
     """An NLMS filter that learns the feedback path from pre-whitened signals."""
 
-    step: float = Field(0.02, ge=0, le=0.5, description="Adaptation speed; 0 turns the canceller off.")
+    step: float = Field(0.007, ge=0, le=0.5, description="Adaptation speed; 0 turns the canceller off.")
     length_ms: float = Field(3.2, ge=1, le=10)
     whitening: float = Field(0.9, ge=0, lt=1, description="Pre-emphasis of the adaptation signals.")
-    shift_hz: float = Field(10, ge=-100, le=100, description="Frequency shift that decorrelates the loop.")
-    shift_above_hz: float = Field(900, ge=0)
+    shift_hz: float = Field(15, ge=-100, le=100, description="Frequency shift that decorrelates the loop.")
+    shift_above_hz: float = Field(500, ge=0)
 
 
 class Modulation(Schema):
@@ -25,8 +25,8 @@ class Modulation(Schema):
 
     enabled: bool = True
     pattern: Pattern = "diagonal"
-    trigger_db: float = 5
-    wait_ms: float = Field(120, ge=0, description="How long the loop gain must stay over the trigger.")
+    trigger_db: float = 7
+    wait_ms: float = Field(150, ge=0, description="How long the loop gain must stay over the trigger.")
     hold_ms: float = Field(100, ge=0)
     period_ms: float = Field(32, ge=4)
     duty: float = Field(0.5, gt=0, lt=1, description="Share of a period at full gain.")
