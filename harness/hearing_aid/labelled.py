@@ -3,6 +3,7 @@
 import hashlib
 import itertools
 import logging
+import math
 import random
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
@@ -40,6 +41,11 @@ class Recording:
     def duration_s(self) -> float:
         with _open(self.audio) as file:
             return file.frames / file.samplerate
+
+    @cached_property
+    def channels(self) -> int:
+        with _open(self.audio) as file:
+            return file.channels
 
     @property
     def frames(self) -> int:
@@ -188,6 +194,11 @@ def reviewed(recordings: Sequence[Recording]) -> list[Recording]:
     return kept
 
 
+def thinned(recordings: Sequence[Recording], about_s: float) -> Sequence[Recording]:
+    """Every n-th recording, so that they last about this long at most."""
+    return recordings[:: math.ceil(sum(recording.duration_s for recording in recordings) / about_s) or 1]
+
+
 def folds(recordings: Sequence[Recording], count: int, seed: int = 0) -> list[list[Recording]]:
     """Parts of about equal length, with all recordings of a source in one part."""
     by_source = defaultdict(list)
@@ -217,6 +228,13 @@ class Agreement(Schema):
     mcc: float | None
     shared: float | None
     """Of the frames that either marked, the share that both marked alike."""
+
+    def __str__(self) -> str:
+        who = f"Annotators {' and '.join(self.annotators)} (recordings in common: {self.recordings})"
+        if self.shared is None:
+            return f"{who} both marked nothing."
+        mcc = "undefined" if self.mcc is None else f"{self.mcc:.3f}"
+        return f"{who} agree on {self.shared:.0%} of the time that either marked; MCC {mcc}."
 
 
 def agreement(recordings: Iterable[Recording]) -> list[Agreement]:

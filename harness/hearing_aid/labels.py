@@ -32,6 +32,9 @@ _SUSPECT_WORDS = {
 }
 _DOUBTING_WORDS = {"no", "not", "without"}
 _NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|[.,]\d+)(e[-+]?\d+)?", re.IGNORECASE)
+_REMEDY = "Write 'howl' or 'alpha', then 'left' or 'right' if known, or start a note with '#'"
+_BLANK_OR_COMMENT = re.compile(r'[\s,;|"]*|#(?!\S*[\t;,]\d).*')
+_LIKE_A_NUMBER = r"[-+]?[.,]?\d"
 _COMMA_SEPARATED = re.compile(r'("[^"]*"|\\|[^\s,]+) ?, ?("[^"]*"|[^\s,]+) ?,')
 
 log = logging.getLogger(__name__)
@@ -60,8 +63,8 @@ def read_labels(path: Path) -> list[Event]:
         text = path.read_text(encoding="utf-8-sig")
     except UnicodeDecodeError as error:
         raise HearingAidError(f"{path}: not UTF-8 text. Save it as UTF-8, as Audacity does.") from error
-    rows = [(number, line.strip()) for number, line in enumerate(text.split("\n"), 1)]
-    rows = [(number, line) for number, line in rows if line.strip('\t ,;|"') and not line.startswith("#")]
+    lines = enumerate((line.rstrip().lstrip(" ") for line in text.split("\n")), 1)
+    rows = [(number, line) for number, line in lines if not _BLANK_OR_COMMENT.fullmatch(line)]
     labels: list[list[Event]] = []
     notes: list[str] = []
     for number, line in rows[_title_rows([line for _, line in rows]) :]:
@@ -71,6 +74,8 @@ def read_labels(path: Path) -> list[Event]:
             raise HearingAidError(f"{path}, line {number}: {error} (the line is {line[:80]!r})") from error
     if notes:
         examples = ", ".join(map(repr, list(dict.fromkeys(notes))[:5]))
+        if not any(labels):
+            raise HearingAidError(f"{path}: no label names an artefact ({examples}). Is it clean? {_REMEDY}.")
         log.warning("%s: left out %d labels that name neither howl nor alpha: %s", path, len(notes), examples)
     return sorted((event for label in labels for event in label), key=lambda event: event.start_s)
 
@@ -78,22 +83,22 @@ def read_labels(path: Path) -> list[Event]:
 def _title_rows(lines: list[str]) -> int:
     """How many lines to pass over. Prose with no label after it is no title: it must not read as clean."""
     for index, line in enumerate(lines):
-        if re.match(r'"?[-+]?[.,]?\d|\\', line) or (re.search(r"\d.*\d", line) and _names_artefact(line)):
+        damaged_label = any(kind in line.casefold() for kind in KINDS) and re.search(r"\d[.,]\d|\t\d", line)
+        if re.match(rf'"?({_LIKE_A_NUMBER}|\\)', line) or damaged_label:
             return index
-    return len(lines) if lines and re.match(r'"?start\b.*\bend', lines[-1], re.IGNORECASE) else 0
-
-
-def _names_artefact(line: str) -> bool:
-    return any(kind in line.casefold() for kind in KINDS) and len(_NUMBER.findall(line)) >= 2
+    return len(lines) if lines and re.match(r'"?start.*end', lines[-1], re.IGNORECASE) else 0
 
 
 def _fields(line: str) -> list[str]:
     """Audacity separates with tabs; a file from a spreadsheet or a keyboard may not."""
-    separator = "," if _COMMA_SEPARATED.match(line) else " "
-    separator = next((mark for mark in "\t;|" if mark in "".join(line.split(" ")[:2])), separator)
-    # Audacity does not quote, so a quotation mark that is left open belongs to the text.
-    fields = next(csv.reader([line], delimiter=separator, skipinitialspace=True))
-    return [field.strip() for field in fields if field.strip()]
+    marked = re.match(r"[^\s;|]* *([\t;|])", line)
+    if not marked and not _COMMA_SEPARATED.match(line):
+        return line.split(maxsplit=2 if re.match(rf"\S+\s+{_LIKE_A_NUMBER}", line) else 1)
+    separator = marked[1] if marked else ","
+    fields = next(csv.reader([line.rstrip(separator)], delimiter=separator, skipinitialspace=True))
+    if not marked and len(fields) > 3 and fields[2].isdigit():
+        raise ValueError("commas both separate the columns and mark decimals. Separate with tabs")
+    return [field.strip() for field in fields]
 
 
 def _read_line(fields: list[str], labels: list[list[Event]], notes: list[str]) -> None:
@@ -104,7 +109,7 @@ def _read_line(fields: list[str], labels: list[list[Event]], notes: list[str]) -
         if labels[-1] and labels[-1][0].low_hz is None and labels[-1][0].high_hz is None:
             labels[-1] = _with_range(labels[-1], fields[1:])
         return
-    times = 2 if len(fields) > 1 and re.match(r"[-+]?[.,]?\d", fields[1]) else 1
+    times = 2 if len(fields) > 2 or (len(fields) == 2 and re.match(_LIKE_A_NUMBER, fields[1])) else 1
     start_s, end_s = _number(fields[0]), _number(fields[times - 1])
     if end_s < start_s:
         raise ValueError("the label ends before it starts")
@@ -136,15 +141,14 @@ def _meaning(text: str) -> list[tuple[Kind, Ear | None]]:
         kinds = list(KINDS)
     elif "both" in words:
         ears = ears or list(EARS)
-    remedy = "Write 'howl' or 'alpha', then 'left' or 'right' if known, or start a note with '#'"
     for word in sorted(words - {*_KIND_WORDS, *_EAR_WORDS, *_SEVERITY_WORDS}):
         expected = KINDS if not kinds else EARS if not ears else ()
         if close := difflib.get_close_matches(word, expected, n=1, cutoff=0.65):
-            raise ValueError(f"is {word!r} meant to be {close[0]!r}? {remedy}")
+            raise ValueError(f"is {word!r} meant to be {close[0]!r}? {_REMEDY}")
     if kinds and words & _DOUBTING_WORDS and not words & _SEVERITY_WORDS:
-        raise ValueError(f"the text may deny the artefact that it names. {remedy}")
+        raise ValueError(f"the text may deny the artefact that it names. {_REMEDY}")
     if len(kinds) == len(ears) == 2 and "both" not in words:
         raise ValueError("which artefact is in which ear? Give each its own label")
     if not kinds and words and (words & _SUSPECT_WORDS or words <= {*_EAR_WORDS, *_SEVERITY_WORDS}):
-        raise ValueError(f"the text does not say which artefact it is. {remedy}")
+        raise ValueError(f"the text does not say which artefact it is. {_REMEDY}")
     return [(kind, ear) for kind in kinds for ear in ears or [None]]

@@ -4,7 +4,6 @@ The paper's detector is causal. Here its window is centred on the frame, so that
 """
 
 import hashlib
-import math
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Literal
@@ -17,7 +16,7 @@ from hearing_aid.audio import Sound, read_audio
 from hearing_aid.errors import HearingAidError
 from hearing_aid.events import EARS, FRAME_S, Event, frame_count, tidy, to_events, to_mask
 from hearing_aid.files import write_text
-from hearing_aid.labelled import Recording, reviewed
+from hearing_aid.labelled import Recording, reviewed, thinned
 from hearing_aid.schema import Schema
 from hearing_aid_models.stft import resampled_power
 
@@ -28,7 +27,6 @@ LOWEST_BIN = 500 * WINDOW // RATE_HZ
 """Howl is defined above 500 Hz; hum below it would only raise false alarms."""
 CHUNK_HOPS = 500
 HISTORIES = (8, 16, 32, 64, 96)
-TUNING_S = 3600
 
 
 class Ninos(Schema):
@@ -84,10 +82,9 @@ def _moving_sum(values: np.ndarray, size: int) -> np.ndarray:
     return total + values[size - 1 :] if size % 2 else total
 
 
-def tune_ninos(recordings: Sequence[Recording]) -> Ninos:
-    """The history and threshold with the best MCC for howl, on an even sample of about an hour at most."""
-    recordings = reviewed(recordings)
-    recordings = recordings[:: math.ceil(sum(r.duration_s for r in recordings) / TUNING_S) or 1]
+def tune_ninos(recordings: Sequence[Recording], about_s: float = 3600) -> Ninos:
+    """The history and threshold with the best MCC for howl, on an even sample of the recordings."""
+    recordings = thinned(reviewed(recordings), about_s)
     thresholds = 1 - np.geomspace(0.5, 1e-5, 200)
     counts = np.zeros((len(HISTORIES), 2, len(thresholds) + 1))
     for recording in recordings:

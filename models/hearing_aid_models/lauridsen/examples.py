@@ -2,7 +2,7 @@
 
 import math
 import os
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from typing import Literal
@@ -26,16 +26,23 @@ class Examples:
     starts: torch.Tensor
     """Per example, the first of its CONTEXT rows."""
     classes: torch.Tensor
-    recording: torch.Tensor
-    """Per example, the index of its recording."""
+    owners: torch.Tensor
+    """Per example, an index into `recordings`."""
+    recordings: Sequence[Recording]
 
     def __len__(self) -> int:
         return len(self.starts)
 
     def __getitem__(self, index: torch.Tensor | slice) -> "Examples":
         return replace(
-            self, starts=self.starts[index], classes=self.classes[index], recording=self.recording[index]
+            self, starts=self.starts[index], classes=self.classes[index], owners=self.owners[index]
         )
+
+    def of(self, recordings: Iterable[Recording]) -> "Examples":
+        wanted = set(recordings)
+        return self[
+            torch.tensor([one in wanted for one in self.recordings], device=self.owners.device)[self.owners]
+        ]
 
     def windows(self, context: int) -> torch.Tensor:
         """Shaped (examples, context, channels, BINS)."""
@@ -72,9 +79,7 @@ def sample_examples(
     ]
     rows = [np.unique(frames[:, None] + np.arange(CONTEXT)) for frames in picked]
     offsets = np.cumsum([0, *map(len, rows)]).tolist()
-    classes = [
-        metrics.classes(r.events() or [], r.frames)[f] for r, f in zip(recordings, picked, strict=True)
-    ]
+    labels = [metrics.classes(r.events() or [], r.frames)[f] for r, f in zip(recordings, picked, strict=True)]
     spectra = torch.empty((offsets[-1], 2 + reference, BINS), dtype=torch.float16, device=device)
 
     def fill(index: int) -> None:
@@ -82,17 +87,15 @@ def sample_examples(
 
     with ThreadPoolExecutor(min(os.cpu_count() or 1, torch.get_num_threads() * 4)) as pool:
         list(pool.map(fill, range(len(recordings))))
-    starts = [
+    first_rows = [
         offset + np.searchsorted(r, frames) for offset, r, frames in zip(offsets, rows, picked, strict=False)
     ]
-    owners = [np.full(len(frames), index) for index, frames in enumerate(picked)]
-    return Examples(
-        spectra,
-        *(
-            torch.as_tensor(np.concatenate(a), dtype=torch.long, device=device)
-            for a in (starts, classes, owners)
-        ),
+    indices = [np.full(len(frames), index) for index, frames in enumerate(picked)]
+    starts, classes, owners = (
+        torch.as_tensor(np.concatenate(a), dtype=torch.long, device=device)
+        for a in (first_rows, labels, indices)
     )
+    return Examples(spectra, starts, classes, owners, recordings)
 
 
 def _read_rows(recording: Recording, rows: np.ndarray, with_reference: bool, out: torch.Tensor) -> None:

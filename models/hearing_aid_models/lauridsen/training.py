@@ -1,5 +1,6 @@
 """Trains Lauridsen's best network, and writes its weights and model card."""
 
+import itertools
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
@@ -53,23 +54,19 @@ def train_lauridsen(
     """
     recordings = reviewed(recordings)
     sources = len({recording.source for recording in recordings})
-    held_out = set(folds(recordings, min(max(sources, 2), 10), seed)[0])
+    held_out, *rest = folds(recordings, min(max(sources, 2), 10), seed)
     on_gpu = device.startswith("cuda")
     most = (
         torch.cuda.mem_get_info(torch.device(device).index)[0] // 2 if on_gpu else CPU_BYTES
     ) // BYTES_PER_FRAME
     progress(f"reading {len(recordings)} recordings")
     examples = sample_examples(recordings, most, stretch=64, reference=False, device=device)
-    validates = torch.tensor([recording in held_out for recording in recordings], device=device)[
-        examples.recording
-    ]
+    fitted = examples.of(itertools.chain(*rest))
     batch = int(np.clip(len(examples) // 2000, 32, 2048))
     with network.seeded_and_fast(seed):
         progress("finding the principal components")
-        whitening = network.fit_whitening(
-            examples[~validates], CONTEXT, "none", 400_000 if on_gpu else 50_000, 8
-        )
-        training, validation = whitening(examples[~validates]), whitening(examples[validates])
+        whitening = network.fit_whitening(fitted, CONTEXT, "none", 400_000 if on_gpu else 50_000, 8)
+        training, validation = whitening(fitted), whitening(examples.of(held_out))
         trained = network.train_network(
             training, validation, [HIDDEN_UNITS], batch=batch, patience=10, progress=progress
         )
