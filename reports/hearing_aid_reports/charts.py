@@ -9,6 +9,7 @@ from hearing_aid_reports.pages import number
 
 HEIGHT, LEFT, RIGHT, TOP, BOTTOM = 190, 48, 14, 10, 36
 Tick = tuple[float, str]
+Style = Literal["first", "second", "third", "fourth"]
 
 
 @dataclass(frozen=True)
@@ -17,7 +18,7 @@ class Series:
 
     label: str
     points: Sequence[tuple[float, float | None]]
-    style: Literal["first", "second", "third", "fourth"] = "first"
+    style: Style = "first"
     dashed: bool = False
 
     @property

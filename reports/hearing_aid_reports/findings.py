@@ -1,0 +1,88 @@
+"""What went wrong in a run, in a few sentences. One fault that shows in many scenarios is one finding."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from hearing_aid.record import Cause, GateResult, ItemRecord, Problem, RunRecord
+from hearing_aid.sign_off.integrity import spoiled
+from hearing_aid_reports.gate_table import WORST_FIRST, badness
+
+
+@dataclass(frozen=True)
+class Finding:
+    cause: Cause
+    outcome: str
+    title: str
+    message: str
+    items: list[str]
+    """Where it shows, worst first. The message is about the first."""
+    remedy: str = ""
+    gate: GateResult | None = None
+
+
+def findings(run: RunRecord) -> dict[Cause, list[Finding]]:
+    found = [*_gate_findings(run), *_problem_findings(run), *_other_findings(run)]
+    by_cause: dict[Cause, list[Finding]] = {"firmware": [], "rig": [], "detector": []}
+    for finding in sorted(found, key=lambda finding: (*WORST_FIRST, "note").index(finding.outcome)):
+        by_cause.setdefault(finding.cause, []).append(finding)
+    return by_cause
+
+
+def _gate_findings(run: RunRecord) -> Iterator[Finding]:
+    # That the pooled item lacks a scenario, or a scenario a valid take, follows from another finding.
+    checks = [
+        (item, gate)
+        for item in run.items
+        for gate in item.gates
+        if gate.outcome in ("failed", "invalid")
+        and not (gate.gate == "pooled" and gate.outcome == "invalid")
+        and not (gate.gate == "validity" and spoiled(item))
+    ]
+    # A scenario has a take to listen to, so it makes a better example than the pooled item.
+    checks.sort(key=lambda check: (check[0].kind != "pooled", badness(check[1])), reverse=True)
+    groups: dict[tuple[Cause, str, str], list[tuple[ItemRecord, GateResult]]] = defaultdict(list)
+    for item, gate in checks:
+        groups[gate.cause, gate.outcome, gate.gate].append((item, gate))
+    for (cause, outcome, word), group in groups.items():
+        names, worst = list(dict.fromkeys(item.name for item, _ in group)), group[0][1]
+        yield Finding(cause, outcome, word, worst.message, names, gate=worst)
+
+
+def _problem_findings(run: RunRecord) -> Iterator[Finding]:
+    groups: dict[tuple[str, str], list[tuple[Problem, str | None]]] = defaultdict(list)
+    for rig in run.rigs:
+        for problem in rig.problems:
+            lost = [item.name for item in run.items if item.rig == rig.name and item.verdict == "invalid"]
+            groups["invalid", problem.code] += [(problem, name) for name in lost or [None]]
+    for item in run.items:
+        for problem in (problem for take in item.takes for problem in take.problems):
+            retried = not spoiled(item)
+            groups["note" if retried else "invalid", problem.code].append((problem, item.name))
+    for (outcome, code), group in groups.items():
+        first, names = group[0][0], list(dict.fromkeys(name for _, name in group if name))
+        title = code.replace("-", " ").replace("_", " ") + (", retried" if outcome == "note" else "")
+        yield Finding(first.cause, outcome, title, first.message, names, first.remedy)
+
+
+def _other_findings(run: RunRecord) -> Iterator[Finding]:
+    broken = {rig.name for rig in run.rigs if rig.problems}
+    unjudged = []
+    for item in run.items:
+        if item.verdict == "passed" or any(gate.outcome == item.verdict for gate in item.gates):
+            continue
+        if item.verdict == "failed":
+            yield Finding("firmware", "failed", "test", item.message, [item.name])
+        elif not spoiled(item) and item.rig not in broken:
+            unjudged.append(item)
+    if unjudged:
+        yield Finding("setup", "invalid", "not judged", unjudged[0].message, [item.name for item in unjudged])
+    if run.missing:
+        message = f"{len(run.missing)} of {len(run.planned)} planned tests have no result."
+        yield Finding("setup", "missing", "not run", message, list(run.missing))
+    if not run.finished:
+        yield Finding("setup", "missing", "interrupted", "The run did not finish.", [])
+    better = [item.name for item in run.items if any(gate.improved for gate in item.gates)]
+    if better and run.verdict == "passed":
+        message = "This firmware does better than the baseline, and is a candidate for the next one."
+        yield Finding("firmware", "note", "improved", message, better)

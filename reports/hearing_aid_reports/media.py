@@ -1,0 +1,117 @@
+"""Spectrogram images and listening copies of a run's audio.
+
+A page opened from a file may not process audio: it can neither pick one ear nor raise the level. So each
+ear gets a small file of its own, at a safe level.
+"""
+
+import hashlib
+import math
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import soundfile
+from PIL import Image
+
+from hearing_aid.audio import Audio, pascal, read_audio
+from hearing_aid.errors import HearingAidError
+from hearing_aid.events import frame_count
+from hearing_aid.record import StoredFile
+from hearing_aid.spectra import BIN_HZ, power_spectrogram
+
+MEDIA_FOLDER = "report-media"
+LOUDEST_DB_FS = -16
+QUIET_DB_SPL = 50
+"""Anything quieter is not raised to the full level: silence should sound like silence."""
+FLAC_BLOCK = 1152
+MOST_COLUMNS = 1600
+RANGE_DB = 60
+_SHADES = np.array([(255, 255, 255), (205, 220, 236), (104, 143, 188), (33, 64, 116), (4, 10, 28)])
+_PALETTE = np.stack(
+    [np.interp(np.linspace(0, len(_SHADES) - 1, 256), range(len(_SHADES)), part) for part in _SHADES.T],
+    axis=1,
+).astype(np.uint8)
+
+
+@dataclass(frozen=True)
+class Source:
+    """A stored file, and what the page needs of it."""
+
+    file: StoredFile
+    full_scale_pa: tuple[float, ...]
+    spectrogram_to_hz: float | None = None
+
+
+@dataclass(frozen=True)
+class Media:
+    """Addresses relative to the page, one per channel."""
+
+    sounds: list[str]
+    images: list[str]
+    full_scale_pa: float
+    """Of the listening copies. It gives two recordings their true difference in level."""
+
+
+def write_media(sources: set[Source], run_folder: Path, page_folder: Path) -> dict[Source, Media]:
+    """Sources whose audio has been pruned or cannot be read are left out."""
+    with ThreadPoolExecutor(4) as pool:
+        written = pool.map(lambda source: (source, _write(source, run_folder, page_folder)), sources)
+        return {source: media for source, media in written if media}
+
+
+def _write(source: Source, run_folder: Path, page_folder: Path) -> Media | None:
+    try:
+        stored = read_audio(run_folder / source.file.path)
+    except HearingAidError:
+        return None
+    if stored.length < FLAC_BLOCK or stored.channels != len(source.full_scale_pa):
+        return None
+    finite = np.nan_to_num(stored.samples, copy=False, posinf=0, neginf=0)
+    audio = Audio(finite * np.array(source.full_scale_pa, dtype=np.float32), stored.rate_hz)
+    stem = f"{MEDIA_FOLDER}/{hashlib.sha256(repr(source).encode()).hexdigest()[:16]}"
+    (page_folder / MEDIA_FOLDER).mkdir(parents=True, exist_ok=True)
+
+    channels, full_scale_pa = listening_copy(audio)
+    sounds = [f"{stem}-{index}.flac" for index in range(len(channels))]
+    for name, samples in zip(sounds, channels, strict=True):
+        soundfile.write(page_folder / name, samples, audio.rate_hz, compression_level=0)
+    pictures = spectrograms(audio, source.spectrogram_to_hz) if source.spectrogram_to_hz else []
+    images = [f"{stem}-{index}.jpg" for index in range(len(pictures))]
+    for name, picture in zip(images, pictures, strict=True):
+        picture.save(page_folder / name, quality=60)
+    return Media(sounds, images, full_scale_pa)
+
+
+def listening_copy(audio: Audio) -> tuple[np.ndarray, float]:
+    """16-bit samples shaped (channels, samples), and their full scale. Both ears get the same gain."""
+    padded = np.pad(audio.samples.T, ((0, 0), (0, -audio.length % FLAC_BLOCK)))
+    blocks = np.ascontiguousarray(padded).reshape(audio.channels, -1, FLAC_BLOCK)
+    loudest_pa = max(np.sqrt(np.square(blocks).mean(axis=2).max()), pascal(QUIET_DB_SPL))
+    full_scale_pa = float(max(loudest_pa * 10 ** (-LOUDEST_DB_FS / 20), 1.2 * np.abs(blocks).max()))
+    blocks *= 32767 / full_scale_pa
+    # FLAC stores no low bits that are zero throughout a block. Rounding to 35 dB under each block's treble
+    # halves the file, and is twenty times as quick as Vorbis or MP3.
+    treble = np.sqrt(np.square(np.diff(blocks)).mean(axis=2, keepdims=True))
+    step = 2 ** np.floor(np.log2(np.maximum(treble / 16, 1)))
+    samples = (np.rint(blocks / step) * step).astype(np.int16)
+    return samples.reshape(audio.channels, -1)[:, : audio.length], full_scale_pa
+
+
+def spectrograms(audio: Audio, to_hz: float) -> list[Image.Image]:
+    """One image per channel, on one scale. A column shows the peak of its frames: short howls stay visible."""
+    frames = frame_count(audio.duration_s)
+    per_column = math.ceil(frames / MOST_COLUMNS)
+    chunk = per_column * max(1024 // per_column, 1)
+    columns = []
+    for first in range(0, frames, chunk):
+        count = min(chunk, math.ceil((frames - first) / per_column) * per_column)
+        power = power_spectrogram(audio, first, count, round(to_hz / BIN_HZ) + 1)
+        columns.append(power.reshape(audio.channels, -1, per_column, power.shape[2]).max(axis=2))
+    level_db = 10 * np.log10(np.concatenate(columns, axis=1) + 1e-20)
+    top_db = max(np.quantile(level_db[:, ::4], 0.999), -150)
+    shades = np.clip((level_db - top_db + RANGE_DB) * (255 / RANGE_DB), 0, 255).astype(np.uint8)
+    images = [Image.fromarray(channel.T[::-1]) for channel in shades]
+    for image in images:
+        image.putpalette(_PALETTE.tobytes())
+    return [image.convert("RGB") for image in images]

@@ -1,0 +1,78 @@
+"""The sign-off page, in its bundle."""
+
+from collections import Counter, defaultdict
+from datetime import UTC, datetime
+from itertools import count
+from pathlib import Path
+
+from hearing_aid.errors import HearingAidError
+from hearing_aid.record import ItemRecord, RunRecord
+from hearing_aid.runs.folder import read_run
+from hearing_aid.sign_off.bundle import write_bundle
+from hearing_aid.sign_off.decision import Decision, decide
+from hearing_aid.sign_off.integrity import intact_files
+from hearing_aid.sign_off.waivers import read_waivers
+from hearing_aid_reports.pages import render
+
+
+def sign_off(
+    folder: Path, out: Path | None = None, waivers: Path | None = None, draft: bool = False
+) -> tuple[Path, Decision]:
+    """Write the bundle, by default in a new folder beside the run. Only a draft may have obstacles."""
+    run = read_run(folder)
+    evidence = {name: folder / name for name in intact_files(run, folder)}
+    decision = decide(run, read_waivers(waivers) if waivers else ())
+    if decision.obstacles and not draft:
+        unused = [
+            f"The waiver for {waiver.scenario} ({waiver.gate}), firmware {waiver.firmware}, covers no failure."
+            for waiver in decision.unused_waivers
+        ]
+        lines = "".join(f"\n  {line}" for line in decision.obstacles + unused)
+        raise HearingAidError(
+            f"{folder}: cannot be signed off.{lines}\n--draft writes a page marked as a draft."
+        )
+    if waivers:
+        evidence["waivers.toml"] = waivers
+    out = out or _new_folder(folder.resolve(), "sign-off-draft" if draft else "sign-off")
+
+    def page(digest: str) -> str:
+        return render(
+            "sign_off.html",
+            run=run,
+            simulated=run.simulated,
+            decision=decision,
+            draft=draft,
+            digest=digest,
+            made=datetime.now(UTC),
+            requirements=_requirements(run),
+            limits=_limits(run),
+        )
+
+    write_bundle(out, evidence, page, draft)
+    return out, decision
+
+
+def _new_folder(run_folder: Path, suffix: str) -> Path:
+    names = (f"{run_folder.name}-{suffix}{f'-{number}' if number > 1 else ''}" for number in count(1))
+    return next(path for name in names if not (path := run_folder.with_name(name)).exists())
+
+
+def _requirements(run: RunRecord) -> dict[str, list[ItemRecord]]:
+    traced = defaultdict(list)
+    for item in run.items:
+        for requirement in item.requirements:
+            traced[requirement].append(item)
+    return dict(sorted(traced.items()))
+
+
+def _limits(run: RunRecord) -> list[tuple[str, str, dict[str, str]]]:
+    """Each limit, its usual value, and the items that have another."""
+    by_key: dict[str, dict[str, str]] = defaultdict(dict)
+    for item in run.items:
+        for key, value in item.limits.items():
+            by_key[key][item.name] = "none" if value is None else str(value).removesuffix(".0")
+    limits = []
+    for key, values in by_key.items():
+        usual = Counter(values.values()).most_common(1)[0][0]
+        limits.append((key, usual, {name: value for name, value in values.items() if value != usual}))
+    return limits

@@ -1,0 +1,165 @@
+"""Puts a take's events, movements, baseline and audio on one time axis: the recording's."""
+
+from dataclasses import dataclass
+from statistics import fmean
+from urllib.parse import quote
+
+from hearing_aid.events import EARS, KINDS, Ear, Event, Kind
+from hearing_aid.labels import format_labels
+from hearing_aid.record import BaselineTake, ItemRecord, TakeRecord
+from hearing_aid_reports.charts import round_ticks
+from hearing_aid_reports.media import Media, Source
+from hearing_aid_reports.pages import number
+
+USUAL_TOP_HZ = 10_000
+
+
+@dataclass(frozen=True)
+class Box:
+    """Something drawn on the time axis. `style` places it."""
+
+    kind: str
+    text: str
+    start_s: float
+    end_s: float
+    style: str
+
+
+@dataclass(frozen=True)
+class EarView:
+    name: Ear
+    image: str | None
+    events: list[Box]
+    movements: list[Box]
+    baseline: dict[Kind, list[str]]
+    """One SVG path, in seconds, for each of the baseline's takes that has this artefact."""
+
+
+@dataclass(frozen=True)
+class Track:
+    """What the player can switch to. Time t of the recording is at t + `offset_s` in it."""
+
+    name: str
+    address: str
+    offset_s: float = 0
+    volume: float = 1
+
+
+@dataclass(frozen=True)
+class TakeView:
+    record: TakeRecord
+    ears: list[EarView]
+    tracks: list[Track]
+    top_hz: float
+    ticks: list[tuple[float, str]]
+    labels_address: str
+
+
+def _top_hz(take: TakeRecord) -> float:
+    highest_hz = max((event.high_hz or 0 for event in take.events), default=0)
+    return USUAL_TOP_HZ if highest_hz <= 1.02 * USUAL_TOP_HZ else 2 * USUAL_TOP_HZ
+
+
+def _heard_baseline(item: ItemRecord) -> BaselineTake | None:
+    return next((take for take in item.baseline.takes if take.recording), None) if item.baseline else None
+
+
+def audio_sources(item: ItemRecord, take: TakeRecord) -> dict[str, Source]:
+    sources = {}
+    if take.reference:
+        sources["reference"] = Source(take.reference, (take.reference_full_scale_pa,))
+    if take.recording:
+        sources["recording"] = Source(take.recording, take.recording_full_scale_pa, _top_hz(take))
+    if (baseline := _heard_baseline(item)) and baseline.recording:
+        full_scale_pa = baseline.recording_full_scale_pa or take.recording_full_scale_pa
+        sources["baseline"] = Source(baseline.recording, full_scale_pa)
+    return sources
+
+
+def view_take(item: ItemRecord, take: TakeRecord, media: dict[Source, Media]) -> TakeView:
+    found = {role: media[source] for role, source in audio_sources(item, take).items() if source in media}
+    lag_s = fmean([alignment.lag_s for alignment in take.alignment.values()] or [0])
+    images = dict(zip(EARS, found["recording"].images, strict=True)) if "recording" in found else {}
+    top_hz = _top_hz(take)
+    return TakeView(
+        take,
+        [
+            EarView(
+                ear,
+                images.get(ear),
+                [_event_box(event, take, top_hz) for event in take.events if event.ear in (ear, None)],
+                _movement_boxes(take, ear, lag_s),
+                _baseline_paths(item, ear, lag_s),
+            )
+            for ear in EARS
+            if take.duration_s > 0
+        ],
+        _tracks(found, _heard_baseline(item), lag_s),
+        top_hz,
+        [
+            (round(100 * time_s / take.duration_s, 2), number(time_s, "s"))
+            for time_s in round_ticks(0, take.duration_s, 16)
+            if time_s < 0.98 * take.duration_s
+        ],
+        # Browsers ignore a request to download a neighbouring file, but not one for data in the page.
+        "data:text/plain;charset=utf-8," + quote(format_labels(take.events), safe=" "),
+    )
+
+
+def _tracks(found: dict[str, Media], baseline: BaselineTake | None, lag_s: float) -> list[Track]:
+    if "recording" not in found:
+        return []
+    loudest_pa = max(media.full_scale_pa for role, media in found.items() if role != "reference")
+
+    def both_ears(prefix: str, media: Media, offset_s: float) -> list[Track]:
+        return [
+            Track(prefix + ear, address, offset_s, media.full_scale_pa / loudest_pa)
+            for ear, address in zip(EARS, media.sounds, strict=True)
+        ]
+
+    tracks = both_ears("", found["recording"], 0)
+    if "reference" in found:
+        tracks.append(Track("reference", found["reference"].sounds[0], -lag_s))
+    if baseline and "baseline" in found:
+        tracks += both_ears("baseline ", found["baseline"], baseline.lag_s - lag_s)
+    return tracks
+
+
+def _across(start_s: float, end_s: float, take: TakeRecord) -> str:
+    return f"left:{start_s / take.duration_s:.2%};width:{(end_s - start_s) / take.duration_s:.2%}"
+
+
+def _event_box(event: Event, take: TakeRecord, top_hz: float) -> Box:
+    style = _across(event.start_s, event.end_s, take)
+    facts = [f"{event.kind} {event.ear or ''}".strip(), f"{event.start_s:.2f} to {event.end_s:.2f} s"]
+    if event.low_hz is not None and event.high_hz is not None:
+        facts.append(f"{event.low_hz:.0f} to {event.high_hz:.0f} Hz")
+        low, high = max(event.low_hz / top_hz - 0.04, 0), min(event.high_hz / top_hz + 0.04, 1)
+        style += f";--low:{low:.0%};--above:{1 - high:.0%}"
+    if event.severity:
+        facts.append(event.severity)
+    if event.confidence is not None:
+        facts.append(f"confidence {event.confidence:.2f}")
+    return Box(event.kind, ", ".join(facts), event.start_s, event.end_s, style)
+
+
+def _movement_boxes(take: TakeRecord, ear: Ear, lag_s: float) -> list[Box]:
+    boxes = []
+    for cue in take.cues:
+        if cue.movement.ear in (ear, "both"):
+            start_s = cue.given_s + lag_s
+            end_s = start_s + cue.movement.end_s - cue.movement.start_s
+            text = f"{cue.movement.object} at the {ear} ear, {start_s:.1f} to {end_s:.1f} s"
+            boxes.append(Box(cue.movement.object, text, start_s, end_s, _across(start_s, end_s, take)))
+    return boxes
+
+
+def _baseline_paths(item: ItemRecord, ear: Ear, lag_s: float) -> dict[Kind, list[str]]:
+    if not (item.baseline and item.baseline.takes):
+        return {}
+
+    def path(take: BaselineTake, kind: Kind) -> str:
+        events = (event for event in take.events if event.kind == kind and event.ear in (ear, None))
+        return "".join(f"M{event.start_s + lag_s:.2f} 0h{event.duration_s:.2f}" for event in events)
+
+    return {kind: [drawn for take in item.baseline.takes if (drawn := path(take, kind))] for kind in KINDS}

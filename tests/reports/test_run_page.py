@@ -1,0 +1,159 @@
+import shutil
+
+import pytest
+
+from hearing_aid.labels import read_labels
+from hearing_aid_reports.run_report import write_run_report
+from support import stored_runs as made
+
+NOTE_SEEKS = (
+    "() => { document.querySelector('audio').onseeking = ({ target }) => window.sought = target.currentTime }"
+)
+
+
+@pytest.fixture(scope="module")
+def report(tmp_path_factory):
+    """A failed run, zipped and unpacked somewhere else."""
+    home = tmp_path_factory.mktemp("report")
+    folder = home / "run"
+    made.store(
+        folder,
+        made.scenario(folder, "alarm", 1),
+        made.scenario(folder, "speech phone", 5),
+        made.scenario(folder, "music", 12, tags=("tonal",)),
+        planned=("alarm", "speech phone", "music", "detector", "kettle"),
+    )
+    write_run_report(folder)
+    shutil.unpack_archive(shutil.make_archive(home / "run", "zip", folder), home / "moved é #1")
+    shutil.rmtree(folder)
+    return home / "moved é #1" / "index.html"
+
+
+def rows(page):
+    return page.locator("#results tbody tr:visible th").all_inner_texts()
+
+
+def audio(page, name):
+    return page.evaluate(f"document.querySelector('audio').{name}")
+
+
+def test_the_first_screen_explains_the_verdict(visit, report):
+    page = visit(report)
+    headline = page.inner_text(".headline")
+    assert all(word in headline for word in ("Failed", "v2", "2.1.0", "booth", "2 failed", "1 missing"))
+    assert "Howl in 2 tests. Worst is music: The right ear's howl time is 12 %." in page.inner_text(
+        "#cause-firmware"
+    )
+    causes = page.locator(".causes").bounding_box()
+    assert causes["y"] + causes["height"] < 768
+    cell = page.inner_text("#results [data-name=music] td:nth-child(3)").replace("\xa0", " ")
+    assert all(text in cell for text in ("12 %", "failed", "limit ≤ 3 %", "baseline 0.5"))
+    assert "431" in page.inner_text(".confusion")
+
+
+def test_the_table_filters(visit, report):
+    page = visit(report)
+    page.fill("#filter", "PHONE")
+    assert rows(page) == ["speech phone"]
+    page.fill("#filter", "tonal req-7")
+    assert rows(page) == ["music"]
+    assert page.locator(".item:visible").count() == 1
+    page.fill("#filter", "")
+    page.select_option("#verdict", "passed")
+    assert rows(page) == ["alarm", "detector"]
+
+
+def test_the_table_sorts_by_keyboard(visit, report):
+    page = visit(report)
+    howl = page.get_by_role("button", name="Howl", exact=True)
+    howl.press("Enter")
+    assert rows(page)[:3] == ["music", "speech phone", "alarm"]
+    page.keyboard.press("Enter")
+    assert rows(page)[-3:] == ["alarm", "speech phone", "music"]
+    page.get_by_role("button", name="Scenario").press("Space")
+    assert rows(page) == ["alarm", "detector", "kettle", "music", "speech phone"]
+
+
+def test_a_click_on_an_event_plays_it_in_its_ear_and_stops_after_it(visit, report):
+    page = visit(report)
+    assert audio(page, "paused")
+    page.evaluate(NOTE_SEEKS)
+    page.click("#test-music .event.howl")
+    page.wait_for_function("window.sought")
+    assert page.inner_text("#test-music .tracks [aria-pressed=true]") == "Right"
+    assert audio(page, "volume") <= 0.5
+    page.wait_for_function("document.querySelector('audio').paused")
+    assert page.evaluate("sought") == pytest.approx(made.HOWL.start_s - 0.3, abs=0.01)
+    assert audio(page, "currentTime") > made.HOWL.end_s
+
+
+def test_tracks_switch_at_the_same_place_in_the_programme(visit, report):
+    page = visit(report)
+    page.locator("#test-music .position").fill("2")
+    sources = set()
+    for name, expected_s in {
+        "Right": 2,
+        "Reference": 2 - made.LAG_S,
+        "Baseline left": 2 - made.LAG_S + made.BASELINE_LAG_S,
+        "Left": 2,
+    }.items():
+        page.locator("#test-music").get_by_role("button", name=name, exact=True).press("Enter")
+        page.wait_for_function("document.querySelector('audio').readyState >= 2")
+        assert audio(page, "currentTime") == pytest.approx(expected_s, abs=0.005)
+        sources.add(audio(page, "src"))
+    assert len(sources) == 4
+
+
+def test_a_finding_leads_to_its_sound(visit, report):
+    page = visit(report)
+    page.evaluate(NOTE_SEEKS)
+    page.click("#cause-firmware .listen")
+    page.wait_for_function("window.sought")
+    assert page.locator("#test-music .take.current").count() == 1
+    assert page.evaluate("sought") == pytest.approx(made.HOWL.start_s - 0.3, abs=0.01)
+
+
+def test_events_movements_and_baseline_share_the_spectrogram_s_axis(visit, report):
+    item = visit(report, "#test-speech%20phone").locator("[id='test-speech phone']")
+    picture = item.locator("[data-ear=right] img")
+    picture.scroll_into_view_if_needed()
+    assert picture.evaluate("image => image.decode().then(() => image.naturalHeight)") == 129
+    axis = picture.bounding_box()
+
+    def start_s(selector):
+        left = item.locator(selector).evaluate("element => element.getBoundingClientRect().left")
+        return (left - axis["x"]) / axis["width"] * made.DURATION_S
+
+    assert start_s(".event.howl") == pytest.approx(made.HOWL.start_s, abs=0.02)
+    assert start_s(".movement") == pytest.approx(1.5 + made.LAG_S, abs=0.02)
+    assert item.locator(".lane.alpha path").get_attribute("d") == f"M{0.75 + made.LAG_S:.2f} 0h0.40"
+    assert item.locator("figcaption").all_inner_texts() == ["Gain per band", "Intelligibility per band"]
+
+
+def test_labels_download_and_the_command_is_copied(visit, report):
+    page = visit(report)
+    with page.expect_download() as download:
+        page.click("#test-music >> text=Audacity labels")
+    labels = read_labels(download.value.path())
+    assert [(event.kind, event.ear, event.start_s) for event in labels] == [
+        ("alpha", "left", 1),
+        ("howl", "right", 2),
+    ]
+    page.click("#test-music .copy")
+    page.wait_for_selector("#test-music >> text=Copied")
+    page.press("#filter", "ControlOrMeta+v")
+    assert page.input_value("#filter") == "pytest --hearing-aid=v2 -k music"
+
+
+def test_a_run_whose_audio_was_pruned_still_shows_its_events(visit, tmp_path):
+    page = visit(write_run_report(made.store(tmp_path, made.scenario(None, howl_percent=5))))
+    assert "audio is not in the run folder" in page.inner_text(".take")
+    page.click(".event.howl")
+    assert audio(page, "paused")
+
+
+def test_simulated_and_replayed_runs_say_so_at_the_top(visit, tmp_path):
+    page = visit(write_run_report(made.store(tmp_path, made.scenario(), simulated=True, replay_of="night-9")))
+    first, second = page.inner_text("body").split("\n\n")[:2]
+    assert first.startswith("Simulated.")
+    assert second.startswith("Replay.")
