@@ -9,12 +9,13 @@ from hearing_aid.audiogram import Audiogram
 from hearing_aid.events import EARS, FRAME_S, Ear, Event, frame_count, spans, to_mask
 from hearing_aid.intelligibility import csii
 from hearing_aid.record import EarAlignment, EarMeasures
-from hearing_aid.spectra import BIN_HZ, power_spectrogram
+from hearing_aid.spectra import BIN_HZ, moving_mean, power_spectrogram
 from hearing_aid.take import Take
 
 BANDS_HZ = (250, 500, 1000, 1500, 2000, 3000, 4000, 6000, 8000)
 _EDGES_HZ = (180, 350, 700, 1220, 1730, 2450, 3460, 4900, 6900, 9000)
 _BLOCK_FRAMES = 10  # long beside the aid's delay and the error of the alignment
+_GUARD_FRAMES = 9  # an artefact builds up before its label starts, and rings on after it
 _EXCITED_DB = -27
 """A band is excited in a block where it reaches this level, relative to the whole programme."""
 _FEWEST_BLOCKS = 5
@@ -42,6 +43,7 @@ def measure(
         stretch = 1 + 1e-6 * alignments[ear].drift_ppm
         during = np.rint(programme * stretch + lag_s / FRAME_S).astype(int).clip(0, frames - 1)
         howl, alpha = to_mask(events, frames, "howl", ear), to_mask(events, frames, "alpha", ear)
+        clean = _blocks(moving_mean((howl | alpha).astype(float), _GUARD_FRAMES, 0)[during]) == 0
         scale_pa = take.recording_full_scale_pa[index]
         sound = Audio(take.recording.samples[:, index] * scale_pa, take.recording.rate_hz)
         window = sound.read(*(round((at_s + lag_s) * sound.rate_hz) for at_s in take.programme_s))
@@ -50,9 +52,7 @@ def measure(
             howl_fraction=round(howl[during].mean(), 5),
             alpha_fraction=round(alpha[during].mean(), 5),
             longest_howl_s=round(np.diff(spans(howl)).max(initial=0) * FRAME_S, 3),
-            band_gain_db=_band_gain_db(
-                played, _blocks(heard[index, during]) * scale_pa**2, _blocks((howl | alpha)[during]) == 0
-            ),
+            band_gain_db=_band_gain_db(played, _blocks(heard[index, during]) * scale_pa**2, clean),
             level_db_spl=round(20 * np.log10(rms(window) / REFERENCE_PA + _SILENCE), 2),
             intelligibility=round(clarity.index, 4) if clarity else None,
             band_intelligibility={hz: round(v, 3) for hz, v in clarity.bands.items()} if clarity else {},

@@ -27,7 +27,7 @@ TAKES = (
     ("speech-ljspeech-2", "N3", HAND, AidDesign()),
     ("speech-john-2", "N4", PHONE, AidDesign(modulation=Modulation(wait_ms=600, pattern="stepped"))),
     ("speech-cori-2", "N2", HAT, AidDesign(modulation=Modulation(wait_ms=40, pattern="checkerboard"))),
-    ("speech-john-3", "N3", (), UNGUARDED.model_copy(update={"gain_db": 12})),
+    ("speech-john-3", "N3", (), UNGUARDED.model_copy(update={"gain_db": 20})),
     ("music", "N5", HAND, AidDesign(modulation=Modulation(wait_ms=300, period_ms=20, bands_per_period=-4))),
     ("dishes", "N3", HAT, AidDesign(modulation=Modulation(wait_ms=60, pattern="in-phase"))),
     ("traffic", "N4", HAND, UNGUARDED),

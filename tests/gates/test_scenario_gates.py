@@ -1,0 +1,189 @@
+import json
+from pathlib import Path
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from hearing_aid.gates.compare import Pair, compare
+from hearing_aid.gates.limits import Limits
+from hearing_aid.gates.rules import longest_howl
+from hearing_aid.gates.scenario import judge_scenario
+from hearing_aid.gates.verdict import conclude
+from hearing_aid.record import Problem
+from support.judged import alpha, gate, howl, item, store_in, take, write
+
+CLEAN = [take()] * 3
+
+
+@pytest.fixture
+def store(tmp_path):
+    return store_in(tmp_path)
+
+
+@pytest.fixture
+def judge(store):
+    def run(baseline, takes, **limits):
+        if baseline:
+            write(store, baseline)
+        return judge_scenario(item(takes), store, Limits(**limits), 14, Path("night"))
+
+    return run
+
+
+def test_clean_against_clean_passes(judge):
+    judged = judge(CLEAN, CLEAN)
+    assert (judged.verdict, judged.message, judged.baseline.firmware) == ("passed", "", "2.0")
+
+
+def test_a_failure_names_gates_scenario_ear_value_limit_baseline_time_and_evidence(judge):
+    takes = [take(howl(1, length_s, "right"), gain_db=16) for length_s in (0.25, 0.35, 0.3)]
+    message = judge(CLEAN, takes).message
+    assert message.startswith("howl, gain: speech failed.")
+    assert (
+        "The right ear's longest howl is 0.3 s (limit: at most 0.15 s; baseline 0 s). "
+        f"Worst at 1.50 s in {Path('night/2.flac')}"
+    ) in message
+
+
+@pytest.mark.parametrize(
+    ("worse", "word"),
+    [
+        (take(alpha(1, 0.3)), "alpha"),
+        (take(howl(1, 0.07), howl(2, 0.07)), "howl"),
+        (take(longest_howl_s=0.3), "howl"),
+        (take(gain_db=17), "gain"),
+        (take(gain_db=28), "gain"),
+        (take(band_gain_db={}), "gain"),
+    ],
+)
+def test_each_regression_fails_its_own_gate(judge, worse, word):
+    assert judge(CLEAN, [worse] * 3).message.startswith(f"{word}: ")
+
+
+@pytest.mark.parametrize("now", [0.6, None])
+def test_intelligibility_that_fell_or_went_missing_fails(judge, now):
+    judged = judge([take(intelligibility=0.7)] * 3, [take(intelligibility=now)] * 3)
+    assert judged.message.startswith("intelligibility: ")
+
+
+def test_a_measure_that_the_baseline_lacks_is_no_pass(judge):
+    assert judge(CLEAN, [take(intelligibility=0.7)] * 3).verdict == "invalid"
+
+
+def test_a_ceiling_holds_against_a_baseline_that_is_as_bad(judge):
+    bad = [take(howl(1, 0.8))] * 3
+    assert gate(judge(bad, bad), "howl time").limit == 15
+    assert judge(bad, bad).verdict == "failed"
+    assert judge(bad, bad, howl_ceiling_percent=30).verdict == "passed"
+
+
+def test_one_squeal_is_not_averaged_away(judge):
+    judged = judge(CLEAN, [take()] * 19 + [take(longest_howl_s=1.2)])
+    assert (judged.verdict, gate(judged, "longest howl").evidence) == ("failed", "20.flac")
+
+
+def test_the_baselines_spread_widens_the_limit_but_only_so_far(judge):
+    def allowed_s(lengths_s):
+        result = gate(judge([take(longest_howl_s=s) for s in lengths_s], CLEAN), "longest howl")
+        assert result.detectable > result.limit - result.baseline
+        return result.limit - result.baseline
+
+    assert allowed_s([0.19, 0.21] * 6) == pytest.approx(0.15)
+    assert 0.3 < allowed_s([0.1, 0.25] * 6) < 0.5
+    assert allowed_s([0, 0, 0.9]) == pytest.approx(0.6)
+
+
+def test_the_runs_own_spread_does_not_widen_the_limit(judge):
+    assert judge(CLEAN, [take(), take(), take(longest_howl_s=0.6)]).verdict == "failed"
+
+
+def test_a_baseline_of_one_take_gives_the_narrowest_limit(judge):
+    assert gate(judge([take(longest_howl_s=0.1)], CLEAN), "longest howl").limit == pytest.approx(0.25)
+
+
+@settings(derandomize=True, deadline=None, max_examples=60)
+@given(*[st.lists(st.floats(0, 2), min_size=1, max_size=6)] * 2)
+def test_a_limit_lies_between_the_margin_and_its_widest(run_s, baseline_s):
+    pair = Pair(*([take(longest_howl_s=s) for s in side] for side in (run_s, baseline_s)))
+    result = compare(longest_howl(Limits()), [pair], "left", 1e-5)
+    assert 0.149 < result.limit - result.baseline < 0.601
+    assert (result.outcome == "passed") == (result.value <= result.limit)
+
+
+def test_better_firmware_passes_and_is_pointed_out(judge):
+    before = [take(howl(1, 0.3), alpha(1.3, 0.6))] * 3
+    judged = judge(before, CLEAN)
+    assert judged.verdict == "passed"
+    assert "(howl, alpha): a candidate" in judged.message
+    assert not any(result.improved for result in judge(before, [take(gain_db=10)] * 3).gates)
+
+
+def test_a_missing_baseline_is_invalid_and_gives_the_command(judge):
+    judged = judge(None, CLEAN)
+    assert judged.verdict == "invalid"
+    assert 'hearing-aid baseline accept "night"' in judged.message
+
+
+def test_a_ceiling_fails_even_without_a_baseline(judge):
+    assert judge(None, [take(howl(0, 4))]).message.startswith("howl: ")
+
+
+@pytest.mark.parametrize(
+    ("change", "words"),
+    [
+        ({"stimulus_sha256": "other"}, "the audio. Undo"),
+        ({"level_db_spl": 55.0}, "the level (then 65.0, now 55.0)"),
+        ({"movements": ("hand",)}, "the movements"),
+        ({"fitting": "N2"}, "the fitting (then N3, now N2)"),
+        ({"model_sha256": "other"}, "hearing-aid baseline rescore v2"),
+        ({"rig_group": "other"}, "the group of rigs"),
+        ({"simulated": False}, "real or simulated"),
+    ],
+)
+def test_a_baseline_is_tied_to_its_conditions(store, change, words):
+    write(store, CLEAN)
+    judged = judge_scenario(item(CLEAN, **change), store, Limits(), 1)
+    assert judged.verdict == "invalid"
+    assert words in judged.message
+
+
+@pytest.mark.parametrize(
+    ("damage", "words"),
+    [
+        (lambda data: data.update(takes=[]), "damaged"),
+        (lambda data: data["takes"][0]["measures"].pop("left"), "damaged"),
+        (lambda data: data["takes"][0]["measures"]["left"].update(howl_fraction=float("nan")), "damaged"),
+        (lambda data: data.update(format_version=2), "format version 2"),
+    ],
+)
+def test_a_damaged_baseline_is_invalid(store, judge, damage, words):
+    write(store, CLEAN)
+    data = json.loads(store.path("speech").read_text())
+    damage(data)
+    store.path("speech").write_text(json.dumps(data))
+    judged = judge(None, CLEAN)
+    assert judged.verdict == "invalid"
+    assert words in judged.message
+
+
+def test_no_takes_or_an_invalid_take_is_no_pass(judge):
+    silent = take().model_copy(update={"problems": (Problem(code="silent", message="", remedy=""),)})
+    assert judge(CLEAN, []).verdict == judge(CLEAN, [take(), silent]).verdict == "invalid"
+
+
+def test_an_item_without_gates_is_no_pass():
+    assert conclude(item(CLEAN), []).verdict == "invalid"
+
+
+def test_a_pinned_release_exposes_creep(store, judge):
+    write(store.release, CLEAN)
+    judged = judge([take(gain_db=19)] * 3, [take(gain_db=18)] * 3)
+    assert judged.message.startswith("gain: speech failed.\n  Against the pinned release: ")
+    assert gate(judged, "gain at 4000 Hz").outcome == "passed"
+
+
+def test_limits_layer_key_by_key():
+    project, aid = Limits(howl_margin_percent=1, alpha_margin_percent=1), Limits(alpha_margin_percent=2)
+    limits = project.overlaid(aid, Limits(onset_tolerance_s=0))
+    assert (limits.howl_margin_percent, limits.alpha_margin_percent, limits.onset_tolerance_s) == (1, 2, 0)
