@@ -14,11 +14,11 @@ from hearing_aid.events import FRAME_S, frame_count
 from hearing_aid.spectra import power_spectrogram, read_padded
 
 MAX_LAG_S = 5.0
-_SEARCH_FRAMES = frame_count(MAX_LAG_S + 0.1)
+SEARCH_FRAMES = frame_count(MAX_LAG_S + 0.1)
 _STRETCH_FRAMES = frame_count(20)
 _MAX_STRETCHES = 8
 _MAX_DRIFT = 1000e-6
-_CHANCE_SCORE = 5.0
+_CHANCE_SCORE = 5.5
 
 
 @dataclass(frozen=True)
@@ -41,7 +41,7 @@ class Alignment:
 def changes(power: np.ndarray) -> np.ndarray:
     """What is correlated: each band's rises and falls, limited so that no single onset decides."""
     bands = power[..., 2:98:2] + power[..., 3:98:2]
-    bands += bands.mean(axis=-2, keepdims=True) * np.float32(1e-3) + np.float32(bands.mean() * 1e-7 + 1e-30)
+    bands += bands.mean(axis=-2, keepdims=True) * np.float32(1e-3) + np.float32(bands.mean() * 1e-5 + 1e-30)
     level = np.log(bands, out=bands)
     change = np.zeros_like(level)
     np.subtract(level[..., 2:, :], level[..., :-2, :], out=change[..., 1:-1, :])
@@ -60,18 +60,28 @@ def find_lags(
     heard, played = changes(recorded), changes(reference)
     size = scipy.fft.next_fast_len(max(heard.shape[-1] - least, played.shape[-1] + most) + 2, real=True)
     cross = (scipy.fft.rfft(heard, size) * scipy.fft.rfft(played, size).conj()).sum(axis=1)
-    # The spread that chance would give at each lag, from how much both sounds change where they overlap.
-    activity = scipy.fft.rfft(np.square(heard).sum(axis=1), size)
-    overlap = scipy.fft.irfft(activity * scipy.fft.rfft(np.square(played).sum(axis=0), size).conj(), size)
     lags = np.arange(least - 1, most + 2)
+    heard_activity, played_activity = np.square(heard).sum(axis=1), np.square(played).sum(axis=0)
+    # Dividing by what should have been heard tells the true peak of periodic music from its neighbours.
+    total = np.r_[0, played_activity.cumsum()]
+    expected = total.take(heard.shape[-1] - lags, mode="clip") - total.take(-lags, mode="clip")
+    correlations = scipy.fft.irfft(cross, size)[:, lags]
     results = []
-    for correlation, variance in zip(scipy.fft.irfft(cross, size)[:, lags], overlap[:, lags], strict=True):
-        peak = 1 + int(correlation[1:-1].argmax())
+    for correlation, activity in zip(correlations, heard_activity, strict=True):
+        peak = 1 + int((correlation / np.sqrt(expected + 0.1 * total[-1] + 1))[1:-1].argmax())
         before, top, after = correlation[peak - 1 : peak + 2].tolist()
         between = np.clip(0.5 * (after - before) / max(2 * top - before - after, 1e-9), -0.5, 0.5)
-        score = max(top, 0) / np.sqrt(3 * max(variance[peak], 0) / heard.shape[1] + 1)
+        # The peak in units of what chance gives, where both sounds change as much as these do.
+        score = max(top, 0) / np.sqrt(
+            3 * _overlap(activity, played_activity, lags[peak]) / heard.shape[1] + 1
+        )
         results.append((float(lags[peak] + between), float(score / (score + _CHANCE_SCORE))))
     return results
+
+
+def _overlap(heard: np.ndarray, played: np.ndarray, lag: int) -> float:
+    heard, played = heard[max(lag, 0) :], played[max(-lag, 0) :]
+    return float(heard[: len(played)] @ played[: len(heard)])
 
 
 def align(recording: Sound, reference: Sound) -> list[Alignment]:
@@ -81,7 +91,7 @@ def align(recording: Sound, reference: Sound) -> list[Alignment]:
     length = min(frames, _STRETCH_FRAMES)
     times_s, found = [], []
     for first in np.linspace(0, frames - length, count).astype(int).tolist():
-        reach = _SEARCH_FRAMES + int(first * _MAX_DRIFT)
+        reach = SEARCH_FRAMES + int(first * _MAX_DRIFT)
         start = max(first - reach, 0)
         stop = min(first + length + reach, frame_count(reference.length / reference.rate_hz))
         if stop - start > 2 and length > 2:

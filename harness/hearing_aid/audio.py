@@ -1,6 +1,9 @@
 """Sound in memory and on disk. Samples are float32, shaped (samples, channels)."""
 
 import hashlib
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Protocol
@@ -13,6 +16,8 @@ from hearing_aid.errors import HearingAidError
 from hearing_aid.files import replacing
 
 REFERENCE_PA = 20e-6
+RATES_HZ = (8000, 384_000)
+LONGEST_H = 48
 AUDIO_SUFFIXES = frozenset(
     {f".{name.lower()}" for name in soundfile.available_formats() if name != "RAW"}
     | {".aif", ".oga", ".opus"}
@@ -83,12 +88,96 @@ def pascal(level_db_spl: float) -> float:
     return REFERENCE_PA * 10 ** (level_db_spl / 20)
 
 
-def read_audio(path: Path) -> Audio:
+@dataclass(frozen=True)
+class AudioFile:
+    """A sound on disk. Reading it raises an error at samples that are missing or not finite."""
+
+    path: Path
+    rate_hz: int
+    length: int
+    chosen_channels: tuple[int, ...]
+    subtype: str
+
+    @property
+    def channels(self) -> int:
+        return len(self.chosen_channels)
+
+    def read(self, start: int, stop: int) -> np.ndarray:
+        samples = self._decode(start, stop)
+        if not self.subtype.startswith("PCM") and not np.abs(samples).max(initial=0) < 1e12:
+            at_s = (max(start, 0) + (np.abs(samples) < 1e12).all(axis=1).argmin()) / self.rate_hz
+            raise HearingAidError(f"{self.path}: has non-finite samples at {at_s:.2f} s. Record it again.")
+        return samples
+
+    def _decode(self, start: int, stop: int) -> np.ndarray:
+        start, stop = np.clip([start, max(start, stop)], 0, self.length).tolist()
+        # numpy converts integers several times as fast as libsndfile.
+        dtype, scale = {"PCM_16": ("int16", 2**-15), "PCM_24": ("int32", 2**-31)}.get(
+            self.subtype, ("float32", 1)
+        )
+        with _opened(self.path) as file:
+            if start < stop:
+                file.seek(start)
+            samples = file.read(stop - start, dtype, always_2d=True)
+        if len(samples) < stop - start:
+            raise _truncated(self.path)
+        if self.chosen_channels != tuple(range(samples.shape[1])):
+            samples = samples[:, self.chosen_channels]
+        return samples if scale == 1 else np.multiply(samples, np.float32(scale), dtype=np.float32)
+
+
+@contextmanager
+def _opened(path: Path) -> Iterator[soundfile.SoundFile]:
+    if not path.is_file():
+        raise HearingAidError(f"{path}: no such file")
     try:
-        samples, rate_hz = soundfile.read(path, dtype="float32", always_2d=True)
+        with soundfile.SoundFile(path) as file:
+            yield file
     except soundfile.LibsndfileError as error:
-        raise HearingAidError(f"{path}: cannot be read as audio ({error.error_string})") from error
-    return Audio(samples, rate_hz)
+        raise HearingAidError(
+            f"{path}: cannot be read as audio ({error.error_string.strip()}). It may be truncated or damaged: "
+            "copy it again, or save it as WAV or FLAC."
+        ) from error
+
+
+def _truncated(path: Path) -> HearingAidError:
+    return HearingAidError(f"{path}: the file is truncated, so its end is missing. Copy or record it again.")
+
+
+def _ends_early(libsndfile_log: str) -> bool:
+    """libsndfile reads a cut file as if it were whole, and says so only in its log."""
+    sizes = re.findall(
+        r"(?i)(?:data|ssnd|riff|riff size|data size) *: (\d+) \(should be (\d+)\)", libsndfile_log
+    )
+    # A recorder that wrote to a pipe could not know the length, and put about 2 or 4 GiB.
+    cut = any(
+        int(held) + 8 < int(stated) and not 2**31 - 2**20 < int(stated) % 2**31 + 64 for stated, held in sizes
+    )
+    return cut or "lacks an end-of-stream" in libsndfile_log or "Junk after the last page" in libsndfile_log
+
+
+def open_audio(path: Path, channels: Sequence[int] | None = None) -> AudioFile:
+    """Check a file's header. `channels` counts from 0; by default all are read."""
+    with _opened(path) as file:
+        if _ends_early(file.extra_info) or file.frames == 2**63 - 1:
+            raise _truncated(path)
+        if not RATES_HZ[0] <= file.samplerate <= RATES_HZ[1]:
+            raise HearingAidError(
+                f"{path}: its rate is {file.samplerate} Hz. Resample it to between 8 and 384 kHz."
+            )
+        if file.frames > LONGEST_H * 3600 * file.samplerate:
+            raise HearingAidError(f"{path}: lasts over {LONGEST_H} hours. Split it.")
+        if channels and max(channels) >= file.channels:
+            raise HearingAidError(f"{path}: has no channel {max(channels) + 1}, only {file.channels} in all.")
+        return AudioFile(
+            path, file.samplerate, file.frames, tuple(channels or range(file.channels)), file.subtype
+        )
+
+
+def read_audio(path: Path) -> Audio:
+    """A whole file, as it is: the caller decides what non-finite samples mean."""
+    file = open_audio(path)
+    return Audio(file._decode(0, file.length), file.rate_hz)
 
 
 def write_audio(path: Path, audio: Audio) -> None:

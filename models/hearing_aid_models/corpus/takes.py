@@ -53,11 +53,14 @@ def simulate_take(
         rate_hz=rate_hz,
     )
     recorded = take.recording.samples[skipped:]
+    # Some recordings begin before the aid is on.
+    on_at_s = rng.uniform(0, lag / rate_hz) * (rng.random() < 0.25)
+    recorded[: round(on_at_s * rate_hz)] *= rng.choice([0, 0.01, 0.1])
     overload = log_uniform(rng, 1, 3) if rng.random() < 0.05 else 0.9
     events = [event.shifted(-_RUNNING_BEFORE_S) for event in take.truth or []]
     return LabelledTake(
         Audio(np.clip(recorded * (overload / np.abs(recorded).max()), -1, 1), rate_hz),
         Audio(reference * (0.9 / (np.abs(reference).max() + 1e-12)), rate_hz),
-        [replace(event, start_s=max(event.start_s, 0)) for event in events if event.end_s > 0],
+        [replace(event, start_s=max(event.start_s, on_at_s)) for event in events if event.end_s > on_at_s],
         chosen[0],
     )
