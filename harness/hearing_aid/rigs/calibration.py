@@ -1,6 +1,5 @@
 """What turns a card's digital levels into pascal, and the audio driver that applies it."""
 
-import json
 from collections.abc import Callable, Collection
 from datetime import UTC, datetime
 from pathlib import Path
@@ -8,14 +7,16 @@ from typing import Literal
 
 import numpy as np
 import scipy.fft
-from pydantic import AwareDatetime, PositiveFloat, ValidationError
+from pydantic import AwareDatetime, PositiveFloat
 
 from hearing_aid.audio import Audio
+from hearing_aid.errors import HearingAidError
 from hearing_aid.events import EARS
 from hearing_aid.rigs.card import Card
 from hearing_aid.rigs.faults import RigError
 from hearing_aid.rigs.protocols import WaitUntil
 from hearing_aid.rigs.settings import CardSettings, RigSettings
+from hearing_aid.runs.folder import read_record, safe_name
 from hearing_aid.schema import Schema
 from hearing_aid.take import Take, Witnesses
 from hearing_aid.validity.levels import BANDS_HZ
@@ -41,19 +42,16 @@ class Calibration(Schema):
 
 
 def calibration_path(name: str, settings: RigSettings, root: Path) -> Path:
-    return root / (settings.calibration or f"calibration/{name}.json")
+    return root / (settings.calibration or f"calibration/{safe_name(name)}.json")
 
 
 def read_calibration(path: Path, card: CardSettings) -> Calibration:
     try:
-        stored = json.loads(path.read_text(encoding="utf-8-sig"))
-        if (version := stored["format_version"]) != 1:
-            raise RigError("uncalibrated", f"{path} has format {version}, and this version reads format 1.")
-        calibration = Calibration.model_validate(stored)
+        calibration = read_record(Calibration, path)
     except FileNotFoundError:
         raise RigError("uncalibrated", f"The rig has no calibration: there is no {path}.") from None
-    except (ValueError, ValidationError, KeyError, TypeError) as error:
-        raise RigError("uncalibrated", f"{path} is not a calibration, or is damaged.") from error
+    except HearingAidError as error:
+        raise RigError("uncalibrated", str(error)) from error
     then, now = (
         one.model_dump(exclude={"name", "output_name", "timeout_s", "environment"})
         for one in (calibration.card, card)

@@ -10,6 +10,7 @@ from hearing_aid.audio import pascal
 from hearing_aid.events import EARS, Ear, Event
 from hearing_aid.record import Problem
 from hearing_aid.rigs.calibration import SPARE_LATENCY_S, CalibratedCard
+from hearing_aid.rigs.devices import DIRECT_APIS
 from hearing_aid.rigs.faults import problem
 from hearing_aid.rigs.stimulus import MARKER_DB_SPL, pink_noise
 from hearing_aid.spectra import power_spectrogram
@@ -107,10 +108,11 @@ def full_check(rig: "Rig", have_done: Callable[[str], None]) -> Iterator[Finding
 
     probe = _Probe(rig, duration_s=5)
     problems = tuple(probe.problems())
-    yield Finding("routing", "the stimulus, amplified, in two distinct ears", problems)
+    yield Finding("routing", "" if problems else "the stimulus, amplified, in two distinct ears", problems)
     if problems:
         return
     lag_s = probe.lag_s
+    yield _host_api(rig)
     yield _latency(rig, lag_s)
     drift_ppm = max((alignment.drift_ppm for alignment in probe.alignments), key=abs)
     yield Finding("drift", f"{drift_ppm:+.0f} ppm, corrected in each take")
@@ -125,7 +127,7 @@ def full_check(rig: "Rig", have_done: Callable[[str], None]) -> Iterator[Finding
     finally:
         leave_on(*EARS)
     swapped = tuple(_swapped(probe.power(lag_s), alone[0]))
-    yield Finding("ears", "left on the left channel", swapped)
+    yield Finding("ears", "" if swapped else "left on the left channel", swapped)
     if not swapped:
         yield _crosstalk(np.array(alone), off.power(lag_s))
     yield _noise(off.levels(lag_s))
@@ -135,6 +137,17 @@ def full_check(rig: "Rig", have_done: Callable[[str], None]) -> Iterator[Finding
 def _switching(on: Collection[Ear]) -> str:
     states = " and ".join(f"the {ear} aid {'on' if ear in on else 'off'}" for ear in EARS)
     return f"Leave the aids in the ears, with {states}"
+
+
+def _host_api(rig: "Rig") -> Finding:
+    if not isinstance(rig.audio, CalibratedCard):
+        return Finding("card", "simulated")
+    card = rig.audio.card
+    direct = card.settings.exclusive and any(api in card.description for api in DIRECT_APIS)
+    return Finding(
+        "card",
+        card.description + ("" if direct else "; it may alter the sound: prefer ASIO or WASAPI exclusive"),
+    )
 
 
 def _latency(rig: "Rig", lag_s: float) -> Finding:

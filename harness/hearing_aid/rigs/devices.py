@@ -1,11 +1,16 @@
 """Finding a card by host API and name. Numbers go stale, and the default device is never the rig."""
 
+import itertools
 import re
 from dataclasses import dataclass
+from difflib import SequenceMatcher
 from typing import Literal
 
 from hearing_aid.rigs.faults import RigError
 from hearing_aid.rigs.settings import CardSettings
+
+DIRECT_APIS = ("ALSA", "Core Audio", "JACK", "WASAPI", "ASIO")
+"""Host APIs that pass the sound on unaltered, the best last."""
 
 
 @dataclass(frozen=True)
@@ -33,7 +38,8 @@ def find_device(
     if not matches:
         raise RigError(
             "card-missing",
-            f"The card '{name}' of {card.host_api} is absent or busy. Devices with {side}: {_listed(offered)}.",
+            f"The card '{name}' of {card.host_api} is absent or busy. "
+            f"Devices with {side}: {_listed(offered)}.",
             proven=True,
         )
     if len(matches) > 1:
@@ -45,3 +51,37 @@ def find_device(
 
 def _listed(devices: list[Device]) -> str:
     return ", ".join(f"'{device.name}' ({device.host_api})" for device in devices) or "none"
+
+
+def suggest_card(devices: list[Device]) -> CardSettings:
+    """The likeliest card: on the most direct host API, with the most inputs."""
+
+    def directness(device: Device) -> int:
+        return max((rank for rank, api in enumerate(DIRECT_APIS, 1) if api in device.host_api), default=0)
+
+    def same_card(source: Device, sink: Device) -> float:
+        """Windows names the two sides of a card like "Line (USB Audio)" and "Speakers (USB Audio)"."""
+        return SequenceMatcher(None, source.name, sink.name).ratio()
+
+    pairs = [
+        (source, sink)
+        for source, sink in itertools.product(devices, repeat=2)
+        if source.inputs >= 2 and sink.outputs and source.host_api == sink.host_api
+    ]
+    if not pairs:
+        raise RigError("card-missing", "No host API has a device with two inputs, and one with an output.")
+    source, sink = max(pairs, key=lambda pair: (directness(pair[0]), same_card(*pair), pair[0].inputs))
+    return CardSettings(
+        host_api=source.host_api,
+        name=_lasting(source.name),
+        output_name=None if sink.name == source.name else _lasting(sink.name),
+        rate_hz=min(max(source.rate_hz, 44_100), 192_000),
+        loudspeaker=1,
+        left=1,
+        right=2,
+    )
+
+
+def _lasting(name: str) -> str:
+    """Without the numbers that ALSA and Windows give a card anew when it is plugged in again."""
+    return re.sub(r"(?<=\(hw:)\d+|(?<=\()\d+- ", "*", name.strip())

@@ -80,6 +80,21 @@ class Rig:
         """Relative to the volume of the aid's profile."""
         self.aid.set_volume(self.setup.volume_db + volume_db)
 
+    def restart_aids(self, program: int | str | None = None, *, reload: bool = False) -> None:
+        """They come up at their profile's volume, in this program or the profile's."""
+        if reload:
+            self.aid.load(self.setup)
+        self.aid.reset()
+        identity = self.aid.identify()
+        self.note(identity=identity)
+        if not identity.firmware or self.setup.firmware not in (None, identity.firmware):
+            expected = f", not {self.setup.firmware!r}" if self.setup.firmware else ""
+            raise RigError("wrong-firmware", f"The aids report firmware {identity.firmware!r}{expected}.")
+        program = self.setup.program if program is None else program
+        if program is not None:
+            self.aid.set_program(program)
+        self.set_volume(0)
+
     def note(self, **facts: Any) -> None:
         self.record = self.record.model_copy(update=facts)
 
@@ -98,18 +113,22 @@ def _mistimed(cues: Sequence[Cue]) -> list[Problem]:
 def open_rig(
     name: str,
     settings: RigSettings,
-    aid: AidSetup,
+    aid: AidSetup | None,
     audiograms: tuple[Audiogram, Audiogram],
     root: Path,
     *,
     check: bool = True,
 ) -> Iterator[Rig]:
-    """A fault of the rig raises nothing here: it is in `record.problems`, and `play` then refuses."""
-    rig = Rig(name, settings, aid)
+    """A fault of the rig raises nothing here: it is in `record.problems`, and `play` then refuses.
+
+    With no `aid`, the aids stay as they are.
+    """
+    rig = Rig(name, settings, aid or AidSetup())
     with ExitStack() as drivers:
         try:
             _connect(rig, audiograms, root, drivers)
-            _prepare_aids(rig)
+            if aid:
+                rig.restart_aids(reload=True)
             if check:
                 rig.note(problems=tuple(quick_check(rig)))
         except RigError as error:
@@ -145,17 +164,3 @@ def _connect(rig: Rig, audiograms: tuple[Audiogram, Audiogram], root: Path, driv
 def _close(driver: AidControl | Mover) -> None:
     with suppress(RigError):  # The takes are made; a driver that cannot let go does not spoil them.
         driver.close()
-
-
-def _prepare_aids(rig: Rig) -> None:
-    setup = rig.setup
-    rig.aid.load(setup)
-    rig.aid.reset()
-    identity = rig.aid.identify()
-    rig.note(identity=identity)
-    if not identity.firmware or setup.firmware not in (None, identity.firmware):
-        expected = f", not {setup.firmware!r}" if setup.firmware else ""
-        raise RigError("wrong-firmware", f"The aids report firmware {identity.firmware!r}{expected}.")
-    if setup.program is not None:
-        rig.aid.set_program(setup.program)
-    rig.set_volume(0)

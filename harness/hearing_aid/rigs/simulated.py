@@ -6,7 +6,7 @@ from typing import get_args
 
 import numpy as np
 
-from hearing_aid.audio import Audio
+from hearing_aid.audio import Audio, pascal, rms
 from hearing_aid.audiogram import Audiogram
 from hearing_aid.events import EARS, Ear
 from hearing_aid.movement import Movement, Obstacle
@@ -17,6 +17,7 @@ from hearing_aid.rigs.settings import AidSetup
 from hearing_aid.rigs.stimulus import pink_noise
 from hearing_aid.simulator.bench import RATE_HZ, simulate
 from hearing_aid.simulator.design import AidDesign, Canceller, Modulation
+from hearing_aid.simulator.learning import VolumeMemory
 from hearing_aid.take import Take, Witnesses
 from hearing_aid.validity.levels import band_power, db
 
@@ -35,6 +36,7 @@ class SimulatedBench:
         self.label = False
         """Whether takes carry computed labels, which doubles their cost."""
         self._firmware = ""
+        self._memory = VolumeMemory(0)
         self._movements: list[Movement] = []
         self.reset()
 
@@ -42,6 +44,7 @@ class SimulatedBench:
         if aid.simulated is None:
             raise RigError("not-simulated", "The rig is simulated, but the aid has no simulated design.")
         self.design = aid.simulated
+        self._memory = VolumeMemory(self.design.volume_learning)
         self._firmware = aid.firmware or "simulated"
 
     def reset(self) -> None:
@@ -70,9 +73,12 @@ class SimulatedBench:
         self._movements = []
         for job in alongside:
             job(lambda time_s: time_s)
+        level_db_spl = float(db((rms(stimulus.samples) / pascal(0)) ** 2))
+        learned_db = self._memory.gain_db(level_db_spl)
+        self._memory.learn(level_db_spl, self.volume_db)
         result = simulate(
             stimulus,
-            self._as_set(),
+            self._as_set(learned_db),
             self.audiograms,
             self._movements,
             seed,
@@ -90,9 +96,9 @@ class SimulatedBench:
             witnesses=Witnesses(unaided_db=self.unaided_db),
         )
 
-    def _as_set(self) -> AidDesign:
+    def _as_set(self, learned_db: float = 0) -> AidDesign:
         changes = {
-            "gain_db": self.design.gain_db + self.volume_db,
+            "gain_db": self.design.gain_db + self.volume_db + learned_db,
             "dead_ears": (*self.design.dead_ears, *self._muted),
         }
         if self._program == CANCELLER_OFF:

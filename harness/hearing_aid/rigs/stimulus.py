@@ -66,5 +66,5 @@ def refuse_over(cap_db_spl: float, stimulus: Audio) -> None:
     if not level_db_spl <= cap_db_spl:
         raise RigError(
             "too-loud",
-            f"The stimulus reaches {level_db_spl:.0f} dB SPL; the rig's `max_level_db_spl` is {cap_db_spl:g}.",
+            f"The stimulus reaches {level_db_spl:.0f} dB SPL, over `max_level_db_spl` ({cap_db_spl:g}).",
         )

@@ -24,15 +24,15 @@ def least_aided_db(unaided_db: np.ndarray) -> np.ndarray:
 
 def check_aid(levels: Levels, unaided_db: np.ndarray, artefacts: np.ndarray, ear: Ear) -> Problem | None:
     """`artefacts` marks the frames with howl or alpha: they prove that the aid works, and upset its gain."""
-    gains_db = np.array([levels.gain_db(marker) for marker in levels.markers])
+    gains_db = levels.marker_gains_db
     if is_flat(gains_db):
         return problem(
             "wired-through", f"The {ear} input holds the stimulus itself, with no ear between.", ear
         )
     least_db = least_aided_db(unaided_db)
     first, last = (
-        np.sum(gain_db > least_db) >= FEWEST_BANDS or artefacts[: marker.stop][-frames:].any()
-        for gain_db, marker, frames in zip(gains_db, levels.markers, (len(artefacts), 48), strict=True)
+        np.sum(gain_db > least_db) >= FEWEST_BANDS or artefacts[marker].any()
+        for gain_db, marker in zip(gains_db, levels.markers, strict=True)
     )
     if not first and not last:
         if np.sum(gains_db.max(axis=0) > -60) < FEWEST_BANDS:
@@ -42,7 +42,9 @@ def check_aid(levels: Levels, unaided_db: np.ndarray, artefacts: np.ndarray, ear
     if len(stops) or not first or not last:
         at_s = 0 if not first else (stops[0, 0] if len(stops) else levels.markers[1].start) * FRAME_S
         return problem("aid-stopped", f"The {ear} aid was not amplifying at {at_s:.1f} s.", ear)
-    if _unrelated(levels, artefacts):
+    judged = np.zeros_like(artefacts)
+    judged[levels.programme] = True
+    if likeness(levels, judged & ~artefacts) < 0.4:
         return wrong_stimulus(ear)
     return None
 
@@ -66,23 +68,26 @@ def _stops(levels: Levels, marker_db: np.ndarray, least_db: np.ndarray, artefact
     expected = played * 10 ** (np.minimum(marker_db, usual_db) / 10)
     unaided = played * 10 ** (least_db / 10) + 3 * levels.noise
     telling = expected > 4 * unaided
-    missing = (expected * telling).sum(axis=1) > 20 * (heard * telling).sum(axis=1)
+    due = (expected * telling).sum(axis=1)
+    missing = (due > 20 * (heard * telling).sum(axis=1)) & (due > 0.2 * expected.sum(axis=1))
     quiet = (heard < 2 * unaided).all(axis=1) & ~artefacts
     return np.array(
         [span for span in spans(quiet) if missing[slice(*span)].sum() * FRAME_S >= SHORTEST_STOP_S]
     ).reshape(-1, 2)
 
 
-def _unrelated(levels: Levels, artefacts: np.ndarray) -> bool:
-    """The markers fit, but the programme's ups and downs do not."""
-    inside = levels.programme
-    clean = ~artefacts[inside]
-    if clean.sum() * FRAME_S < 0.5:
-        return False
-    gain = 10 ** (np.max([levels.gain_db(marker) for marker in levels.markers], axis=0) / 10)
+def likeness(levels: Levels, frames: np.ndarray) -> float:
+    """Up to 1: how well these frames follow the stimulus, in spectrum and in their ups and downs."""
+    expected = levels.played * 10 ** (levels.marker_gains_db.max(axis=0) / 10) + levels.noise
     expected, heard = (
-        db(moving_mean(power[inside], 2 * WINDOW_FRAMES + 1, axis=0)[clean] + levels.noise)
-        for power in (levels.played * gain + levels.noise, levels.heard)
+        moving_mean(power, 2 * WINDOW_FRAMES + 1, axis=0)[frames] for power in (expected, levels.heard)
     )
+    if len(heard) * FRAME_S < 0.5 or expected.mean(axis=0).sum() < 10 * levels.noise.sum():
+        return 1
+    spectra = [moving_mean(power.mean(axis=0), 3, axis=0) for power in (expected, heard)]
+    overlap = np.sqrt(spectra[0] * spectra[1]).sum() / np.sqrt(spectra[0].sum() * spectra[1].sum())
+    expected, heard = (db(power + levels.noise) for power in (expected, heard))
     expected, heard = expected - expected.mean(axis=0), heard - heard.mean(axis=0)
-    return bool(expected.std() > 3 and np.mean(expected * heard) < 0.4 * expected.std() * heard.std())
+    if expected.std() < 3:
+        return float(overlap)
+    return float(min(overlap, np.mean(expected * heard) / (expected.std() * heard.std() + 1e-9)))

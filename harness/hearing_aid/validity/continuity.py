@@ -5,6 +5,7 @@ exact copy, which no microphone gives.
 """
 
 import itertools
+from dataclasses import dataclass
 
 import numpy as np
 import scipy.fft
@@ -23,9 +24,19 @@ _SEARCHED = 4096
 _BAND = slice(_SEARCHED * 700 // RATE_HZ, _SEARCHED * 3700 // RATE_HZ)
 _STEP_S = 2 / RATE_HZ
 _NEAR_STEPS = 3
-_LEAST_DRIFT_S = 0.0
+_LEAST_DRIFT_S = 0.0002
 """An aid's own processing moves the peak by less."""
 _BLOCK_SIZES = (64, 128, 256, 512, 1024, 2048, 4096, 8192, 240, 441, 480, 960)
+
+
+@dataclass(frozen=True)
+class Break:
+    at_s: float
+    what: str
+    shift_s: float | None = None
+
+    def __str__(self) -> str:
+        return f"near {self.at_s:.1f} s, {self.what}"
 
 
 class Continuity:
@@ -36,30 +47,29 @@ class Continuity:
         self._whitened = _whitened(stimulus)
         self._programme_s = programme_s
 
-    def find_break(self, samples: np.ndarray, lag_s: float) -> str | None:
-        """The first break in one channel, in words."""
+    def find_break(self, samples: np.ndarray, lag_s: float) -> Break | None:
+        """The first break in one channel."""
         rate_hz = self._played.rate_hz
         lag = round(lag_s * rate_hz)
         played = read_padded(self._played, -lag, len(samples) - lag)[0]
-        found = _find_overwritten(samples, played, rate_hz) or _find_slip(
+        return _find_overwritten(samples, played, rate_hz) or _find_slip(
             _whitened(Audio(samples, rate_hz)), self._whitened, self._programme_s, lag_s
         )
-        return f"near {found[0]:.1f} s, {found[1]}" if found else None
 
 
-def _find_overwritten(samples: np.ndarray, played: np.ndarray, rate_hz: int) -> tuple[float, str] | None:
-    """When and what, for one channel. `played` is the stimulus, sample for sample."""
+def _find_overwritten(samples: np.ndarray, played: np.ndarray, rate_hz: int) -> Break | None:
+    """`played` is the stimulus, sample for sample."""
     for start, stop in _runs(samples == 0, 32):
         # Zeros are natural where a noiseless source pauses, or where a converter's last bit is not reached.
         before, after = samples[max(start - 32, 0) : start], samples[stop : stop + 32]
         edges = [rms(edge) for edge in (before, after) if len(edge) == 32]
         if len(edges) == 2 and min(edges) > 1e-4 and np.mean(played[start:stop] != 0) > 0.9:
-            return start / rate_hz, f"{stop - start} samples are blank"
+            return Break(start / rate_hz, f"{stop - start} samples are blank")
     for size in _BLOCK_SIZES:
         for start, stop in _runs(samples[size:] == samples[:-size], size):
             repeats_anyway = np.allclose(played[start + size : stop + size], played[start:stop], atol=1e-6)
             if len(np.unique(samples[start:stop])) > 16 and not repeats_anyway:
-                return (start + size) / rate_hz, f"{size} samples are repeated"
+                return Break((start + size) / rate_hz, f"{size} samples are repeated")
     return None
 
 
@@ -80,30 +90,51 @@ def _whitened(audio: Audio) -> np.ndarray:
     return (pieces[:, :-1, hop:] + pieces[:, 1:, :hop]).ravel()
 
 
+@dataclass(frozen=True)
+class _Stretch:
+    start_s: float
+    profile: np.ndarray
+
+    def fits(self, other: "_Stretch") -> bool:
+        """Leaked, aided and reflected sound take turns at being strongest, but none of them vanishes."""
+        near = _NEAR_STEPS + round(abs(other.start_s - self.start_s) * MOST_DRIFT_PPM * 1e-6 / _STEP_S)
+        return any(
+            _around(one, int(two.argmax()), near).max() >= 0.25
+            for one, two in itertools.permutations((self.profile, other.profile))
+        )
+
+
 def _find_slip(
     heard: np.ndarray, played: np.ndarray, programme_s: tuple[float, float], lag_s: float
-) -> tuple[float, str] | None:
-    """When and what, for one channel, from whitened sound: a step in the lag between two clear stretches."""
+) -> Break | None:
+    """In whitened sound, a step in the lag between two clear stretches."""
     (first_s, _), (last_s, _) = marker_spans_s(programme_s)
     clear = []
     for start_s in (first_s, *np.arange(programme_s[0], programme_s[1] - MARKER_S, MARKER_S), last_s):
         profile = _lag_profile(heard, played, start_s, lag_s)
         if _is_clear(profile):
-            clear.append((start_s, profile / profile.max()))
-    for (before_s, before), (after_s, after) in itertools.pairwise(clear):
-        near = _NEAR_STEPS + round((after_s - before_s) * MOST_DRIFT_PPM * 1e-6 / _STEP_S)
-        old, new = int(before.argmax()), int(after.argmax())
-        # Leaked, aided and reflected sound take turns at being strongest, but none of them vanishes.
-        if max(_around(after, old, near).max(), _around(before, new, near).max()) < 0.25:
-            step_ms = (old - new) * _STEP_S * 1000
-            return after_s + lag_s, f"{abs(step_ms):.0f} ms were {'put in' if step_ms > 0 else 'left out'}"
+            clear.append(_Stretch(start_s, profile / profile.max()))
+    # A stretch that no neighbour bears out matched by chance. One with the step inside it fits both sides.
+    sure = [
+        stretch
+        for at, stretch in enumerate(clear)
+        if stretch.start_s in (first_s, last_s)
+        or sum(stretch.fits(other) for other in clear[max(at - 1, 0) : at + 2]) > 1
+    ]
+    for before, after in sorted(
+        [*itertools.pairwise(sure), *zip(sure, sure[2:], strict=False)], key=lambda pair: pair[1].start_s
+    ):
+        if not before.fits(after):
+            shift_s = float(before.profile.argmax() - after.profile.argmax()) * _STEP_S
+            what = f"{abs(shift_s) * 1000:.0f} ms were {'put in' if shift_s > 0 else 'left out'}"
+            return Break(after.start_s + lag_s, what, shift_s)
     return None
 
 
 def measure_drift_ppm(
     recording: Audio, stimulus: Audio, programme_s: tuple[float, float], lag_s: float
-) -> float:
-    """From how much later the second marker arrives than the first, in one channel. 0 where either is hidden."""
+) -> float | None:
+    """From how much later one channel has the second marker than the first. None if one is hidden."""
     profiles = []
     (first_s, _), (last_s, _) = marker_spans_s(programme_s)
     for start_s in (first_s, last_s):
@@ -114,7 +145,7 @@ def measure_drift_ppm(
         )
         profiles.append(_lag_profile(heard, played, 0.4, 0))
     if not all(map(_is_clear, profiles)):
-        return 0.0
+        return None
     fine = 32 * len(profiles[0])
     match = scipy.fft.irfft(scipy.fft.rfft(profiles[0]) * scipy.fft.rfft(profiles[1]).conj(), fine)
     later_s = scipy.fft.fftfreq(fine, 1 / fine)[match.argmax()] / 32 * _STEP_S

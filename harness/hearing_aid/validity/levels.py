@@ -11,8 +11,8 @@ from hearing_aid.events import FRAME_S, frame_count
 from hearing_aid.rigs.stimulus import SILENCE_S, marker_spans_s
 from hearing_aid.spectra import BIN_HZ, BINS, power_spectrogram
 
-BANDS_HZ = np.array([400, 500, 630, 800, 1000, 1250, 1600, 2000, 2500, 3150, 4000, 5000, 6300])
-_EDGES_HZ = 1000 * 10 ** ((np.arange(len(BANDS_HZ) + 1) - 4.5) / 10)
+BANDS_HZ = np.array([250, 400, 500, 630, 800, 1000, 1250, 1600, 2000, 2500, 3150, 4000, 5000, 6300])
+_EDGES_HZ = [150, *1000 * 10 ** ((np.arange(len(BANDS_HZ)) - 4.5) / 10)]
 _IN_BAND = np.digitize(np.arange(BINS) * BIN_HZ, _EDGES_HZ)[:, None] == 1 + np.arange(len(BANDS_HZ))
 FLOOR = 1e-15
 """Far below any microphone's noise, in pascal squared."""
@@ -58,6 +58,10 @@ class Levels:
         """What is heard before the first marker."""
         start_s = marker_spans_s(self.programme_s)[0][0]
         return self.heard[frames_of((start_s - SILENCE_S + 0.02, start_s - 0.03))].mean(axis=0)
+
+    @cached_property
+    def marker_gains_db(self) -> np.ndarray:
+        return np.array([self.gain_db(marker) for marker in self.markers])
 
     def gain_db(self, frames: slice) -> np.ndarray:
         """Per band; far below any real gain where the stimulus does not stand out from the noise."""

@@ -14,7 +14,7 @@ from hearing_aid.rigs.faults import problem
 from hearing_aid.rigs.stimulus import marker_spans_s
 from hearing_aid.spectra import moving_mean
 from hearing_aid.take import Take
-from hearing_aid.validity.aid import check_aid, wrong_stimulus
+from hearing_aid.validity.aid import check_aid, likeness, wrong_stimulus
 from hearing_aid.validity.continuity import MOST_DRIFT_PPM, Continuity, measure_drift_ppm
 from hearing_aid.validity.levels import BANDS_HZ, Levels, band_power, db, in_stimulus_time
 from hearing_aid.validity.witnesses import check_witnesses
@@ -22,6 +22,7 @@ from hearing_aid.validity.witnesses import check_witnesses
 AFTERMATH_S = 0.25
 """How far around an artefact the aid's gain and level are not to be trusted."""
 CLIPPED = 0.99
+LONGEST_AID_DELAY_S = 0.025
 
 
 def check_samples(take: Take) -> list[Problem]:
@@ -37,15 +38,18 @@ def check_samples(take: Take) -> list[Problem]:
 
 
 def align_take(take: Take) -> list[Alignment]:
-    """`align`, and for a take that is too short for it to see drift, the drift that the markers show."""
+    """`align`, with the clock drift that the markers show: they measure it in a take of any length."""
     alignments = align(take.recording, take.stimulus)
     middle_s = take.stimulus.duration_s / 2
     for channel, alignment in enumerate(alignments):
-        if alignment.found and not alignment.drift_ppm:
-            ear = Audio(take.recording.samples[:, channel], take.recording.rate_hz)
-            drift_ppm = measure_drift_ppm(ear, take.stimulus, take.programme_s, alignment.lag_s)
-            lag_s = alignment.lag_s - drift_ppm * 1e-6 * middle_s
-            alignments[channel] = replace(alignment, lag_s=lag_s, drift_ppm=drift_ppm)
+        ear, lag_s = (
+            Audio(take.recording.samples[:, channel], take.recording.rate_hz),
+            alignment.lag_at(middle_s),
+        )
+        if (drift_ppm := measure_drift_ppm(ear, take.stimulus, take.programme_s, lag_s)) is not None:
+            alignments[channel] = Alignment(
+                lag_s - drift_ppm * 1e-6 * middle_s, drift_ppm, alignment.confidence
+            )
     return alignments
 
 
@@ -69,6 +73,8 @@ def check_take(
         found = [
             problem("swapped-ears", "Each channel has the gain that the other ear's audiogram calls for.")
         ]
+    if take.witnesses.flagged and [one.code for one in found] == ["dropout", "dropout"]:
+        found = [problem("dropout", f"{found[0].message} The card reported it.", proven=True)]
     if proven:
         found = [one for one in found if one.code != "wrong-stimulus"]
     return [*take.problems, *proven, *dict.fromkeys(found)]
@@ -80,7 +86,7 @@ def _cut(take: Take) -> Problem:
 
 
 def _duplicated(recording: Audio) -> bool:
-    """Two ears differ in their path and their noise. Differencing takes out hum and offset, which they share."""
+    """Two ears differ in path and noise. Differencing takes out hum and offset, which they share."""
     left, right = np.diff(recording.samples.astype(float), axis=0).T
     return bool((left @ right) ** 2 > (1 - 1e-4) * (left @ left) * (right @ right))
 
@@ -115,17 +121,30 @@ class _Checks:
         clipped = clipped[~self.near(["howl"], ear).take((clipped / FRAME_S).astype(int), mode="clip")]
         if len(clipped) >= 3:
             return problem("clipped", f"The {ear} input clips at {clipped[0]:.1f} s, with no howl.", ear)
-        if not alignment.found:
-            return self._unaligned(ear)
+        return self._aligned(ear, samples) if alignment.found or self._follows(ear) else self._unaligned(ear)
+
+    def _follows(self, ear: Ear) -> bool:
+        """An aid that scrambles the sound leaves too little detail to align on, but keeps the levels."""
+        levels = self._levels(ear, self._alignments[ear])
+        clear = (levels.marker_gains_db > -60).mean() > 0.9
+        return clear and likeness(levels, np.ones(len(self.played), bool)) > 0.5
+
+    def _aligned(self, ear: Ear, samples: np.ndarray) -> Problem | None:
+        take, alignment = self._take, self._alignments[ear]
         (first_s, _), (_, last_s) = marker_spans_s(take.programme_s)
-        if first_s + alignment.lag_s < 0 or last_s + alignment.lag_s > take.recording.duration_s:
-            return _cut(take)
-        if found := self.continuity.find_break(samples, alignment.lag_s):
+        aid = self._aid(ear, alignment)
+        found = self.continuity.find_break(samples, alignment.lag_at(last_s / 2))
+        # When an aid stops, the leaked sound takes over, which is earlier by the aid's delay.
+        if found and not (aid and found.shift_s and abs(found.shift_s) < LONGEST_AID_DELAY_S):
             return problem("dropout", f"In the {ear} ear {found}.", ear)
-        drift_ppm = alignment.drift_ppm
-        if abs(drift_ppm) > MOST_DRIFT_PPM + 2000 / (last_s - first_s):
-            return problem("drift", f"The {ear} input's clock is {drift_ppm:+.0f} ppm off the output's.", ear)
-        return self._aid(ear, alignment)
+        if first_s + alignment.lag_s < 0 or last_s + alignment.lag_at(last_s) > take.recording.duration_s:
+            return _cut(take)
+        if not aid and abs(alignment.drift_ppm) > MOST_DRIFT_PPM + 500 / (last_s - first_s):
+            message = (
+                f"The {ear} ear runs {alignment.drift_ppm:+.0f} ppm off the stimulus, or samples were lost."
+            )
+            return problem("drift", message, ear)
+        return aid
 
     def _unaligned(self, ear: Ear) -> Problem:
         """The other ear may tell where to look. If not, the level's ups and downs tell noise from sound."""

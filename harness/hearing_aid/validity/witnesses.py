@@ -4,10 +4,11 @@ the rig's, and the take may be made again."""
 import numpy as np
 
 from hearing_aid.alignment import align
-from hearing_aid.audio import Audio, pascal, rms
+from hearing_aid.audio import Audio, pascal
 from hearing_aid.events import FRAME_S, spans
 from hearing_aid.record import Problem
 from hearing_aid.rigs.faults import problem
+from hearing_aid.rigs.stimulus import SILENCE_S
 from hearing_aid.spectra import moving_mean
 from hearing_aid.take import Take
 from hearing_aid.validity.continuity import Continuity
@@ -35,8 +36,11 @@ def _check(
 ) -> tuple[str, str] | None:
     (alignment,) = align(sound, take.stimulus)
     if not alignment.found:
-        if rms(sound.samples - sound.samples.mean()) < pascal(ROOM_NOISE_DB_SPL - 5):
+        if sound.samples.std() < pascal(ROOM_NOISE_DB_SPL - 5):
             return "wrong-level", f"The {name} holds no stimulus."
+        before = sound.samples[: round(SILENCE_S * sound.rate_hz)]
+        if name != "loopback" and before.std() > pascal(ROOM_NOISE_DB_SPL):
+            return "room-noise", f"Noise at the {name} covers the stimulus."
         return "wrong-stimulus", f"The {name} holds a sound that is not this stimulus."
     if found := continuity.find_break(sound.samples[:, 0], alignment.lag_s):
         return "dropout", f"The {name} shows that {found}."

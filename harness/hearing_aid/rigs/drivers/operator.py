@@ -30,7 +30,7 @@ class Terminal:
 
     def say(self, text: str) -> None:
         try:
-            with open(os.open(SCREEN, os.O_RDWR), "w", encoding="utf-8") as screen:
+            with os.fdopen(os.open(SCREEN, os.O_RDWR), "w", encoding="utf-8") as screen:
                 screen.write(text)
         except OSError:
             raise RigError("unattended", "The rig needs an operator, but there is no terminal.") from None
@@ -39,7 +39,7 @@ class Terminal:
         answers: queue.Queue[str] = queue.Queue()
 
         def read() -> None:
-            with open(os.open(KEYBOARD, os.O_RDWR), encoding="utf-8", errors="replace") as keyboard:
+            with os.fdopen(os.open(KEYBOARD, os.O_RDWR), encoding="utf-8", errors="replace") as keyboard:
                 answers.put(keyboard.readline())
 
         self.say(f"\n{question} ")
