@@ -29,8 +29,12 @@ def measure(
     audiograms: tuple[Audiogram, Audiogram],
     *,
     speech: Audio | None = None,
+    at_eardrum: bool = False,
 ) -> dict[Ear, EarMeasures]:
-    """`events` are in the recording's time. `speech` is the programme's speech alone, if it has any."""
+    """`events` are in the recording's time. `speech` is the programme's speech alone, if it has any.
+
+    An ear simulator records `at_eardrum`, with the open ear's resonance; the simulator's ears have none.
+    """
     start_s, end_s = take.programme_s
     programme = np.arange(frame_count(start_s), frame_count(end_s))
     played = _blocks(_band_power(take.stimulus)[0, programme])
@@ -47,7 +51,11 @@ def measure(
         scale_pa = take.recording_full_scale_pa[index]
         sound = Audio(take.recording.samples[:, index] * scale_pa, take.recording.rate_hz)
         window = sound.read(*(round((at_s + lag_s) * sound.rate_hz) for at_s in take.programme_s))
-        clarity = csii(speech, sound, audiograms[index], lag_s=start_s + lag_s) if speech else None
+        clarity = (
+            csii(speech, sound, audiograms[index], lag_s=start_s + lag_s, at_eardrum=at_eardrum)
+            if speech
+            else None
+        )
         measures[ear] = EarMeasures(
             howl_fraction=round(howl[during].mean(), 5),
             alpha_fraction=round(alpha[during].mean(), 5),
@@ -74,8 +82,8 @@ def _blocks(frames: np.ndarray) -> np.ndarray:
 def _band_gain_db(played: np.ndarray, heard: np.ndarray, clean: np.ndarray) -> dict[int, float]:
     """The mean gain over the blocks that excite a band and hold no artefact.
 
-    The stimulus alone decides what is excited, so an aid cannot hide a band by losing it. The mean is taken in
-    dB, where a loud howl that was missed weighs little and a dip in gain while a hand is near still shows.
+    The stimulus alone decides what is excited, so an aid cannot hide a band by losing it. The mean is taken
+    in dB, where a loud howl that was missed weighs little and a dip in gain while a hand is near still shows.
     """
     excited = played > played.sum() / max(len(played), 1) * 10 ** (_EXCITED_DB / 10)
     used = excited & clean[:, None]

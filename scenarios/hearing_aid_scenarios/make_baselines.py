@@ -14,24 +14,27 @@ from pathlib import Path
 from hearing_aid.config import CONFIG_NAME
 from hearing_aid_scenarios import DEMO
 
-SEEDS = (1, 2, 3, 4)
-EVERYTHING = "bench or not bench"
-"""A marker expression that selects the opt-in scenarios too."""
+SUITES = (("v2", "", 4), ("v2", "bench", 1), ("v2-learning", "self-learning", 1))
+"""The aid, pytest's marker expression and the number of runs."""
+PYTEST = (sys.executable, "-m", "pytest", "-q", "--tb=no")
+HEARING_AID = (sys.executable, "-c", "from hearing_aid_cli.main import main; main()")
 
 
 def main() -> None:
     with tempfile.TemporaryDirectory() as project:
         shutil.copy(DEMO / CONFIG_NAME, project)
-        runs = [f"run-{seed}" for seed in SEEDS]
-        for seed, run in zip(SEEDS, runs, strict=True):
-            options = ["--hearing-aid=v2", f"--hearing-aid-seed={seed}", f"--hearing-aid-results={run}"]
-            # Every scenario ends in an error, for want of a baseline.
-            subprocess.run(
-                [sys.executable, "-m", "pytest", "-q", "--tb=no", "-m", EVERYTHING, *options], cwd=project
-            )
-        decision = ["--by", "pytest-hearing-aid", "--reason", "The demo's first baseline.", "--yes"]
-        command = [sys.executable, "-c", "from hearing_aid_cli.main import main; main()"]
-        subprocess.run([*command, "baseline", "accept", *runs, *decision], cwd=project, check=True)
+        for aid, markers, count in SUITES:
+            runs = [f"{aid}-{markers}-{seed}" for seed in range(count)]
+            for seed, run in enumerate(runs):
+                options = [
+                    f"--hearing-aid={aid}",
+                    f"--hearing-aid-seed={seed}",
+                    f"--hearing-aid-results={run}",
+                ]
+                # Every scenario ends in an error, for want of a baseline.
+                subprocess.run([*PYTEST, *options, "-m", markers], cwd=project, stdout=subprocess.DEVNULL)
+            decision = ["--by", "pytest-hearing-aid", "--reason", "The demo's first baseline.", "--yes"]
+            subprocess.run([*HEARING_AID, "baseline", "accept", *runs, *decision], cwd=project, check=True)
         shutil.rmtree(DEMO / "baselines", ignore_errors=True)
         shutil.copytree(Path(project, "baselines"), DEMO / "baselines")
 

@@ -165,7 +165,7 @@ def _syllable(
 
 
 def birdsong(rng: Generator) -> np.ndarray:
-    """Three birds over wind in leaves: fluted whistles, a two-note call, and a falling trill with a flourish."""
+    """Three birds over wind in leaves: fluted whistles, a two-note call, and a falling trill."""
     song = [
         (0.1, _syllable(rng, 0.32, (1900, 2500, 2550, 2300))),
         (0.48, _syllable(rng, 0.2, (2900, 2950, 2100))),

@@ -187,3 +187,9 @@ def test_limits_layer_key_by_key():
     project, aid = Limits(howl_margin_percent=1, alpha_margin_percent=1), Limits(alpha_margin_percent=2)
     limits = project.overlaid(aid, Limits(onset_tolerance_s=0))
     assert (limits.howl_margin_percent, limits.alpha_margin_percent, limits.onset_tolerance_s) == (1, 2, 0)
+
+
+@pytest.mark.parametrize(("copies", "verdict"), [(1, "passed"), (4, "failed")])
+def test_a_short_baseline_borrows_the_other_ears_spread(judge, copies, verdict):
+    comes_and_goes = [take(howl(1, 0.1, "right")), take(), take(howl(1, 0.1, "right"))]
+    assert judge(comes_and_goes * copies, [take(howl(1, 0.25))] * 3).verdict == verdict

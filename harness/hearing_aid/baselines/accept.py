@@ -10,7 +10,6 @@ from hearing_aid.baselines.store import (
     Change,
     Decision,
     DetectorBaseline,
-    is_measured,
 )
 from hearing_aid.config import Project
 from hearing_aid.errors import HearingAidError
@@ -18,9 +17,10 @@ from hearing_aid.gates.comparable import CONDITIONS, differences
 from hearing_aid.gates.detector import DETECTOR, judge_detector
 from hearing_aid.gates.limits import Limits
 from hearing_aid.gates.pooled import judge_pooled
-from hearing_aid.gates.scenario import judge_scenario, judged_takes
+from hearing_aid.gates.scenario import is_whole, judge_scenario, judged_takes
 from hearing_aid.record import Conditions, ItemRecord, RunRecord, TakeRecord
 from hearing_aid.runs.folder import read_run
+from hearing_aid.scenario import OPT_IN_TAGS
 from hearing_aid.toml_files import suggestion
 
 
@@ -67,7 +67,7 @@ class Proposal:
 
 
 def propose(project: Project, folders: Sequence[Path], names: Sequence[str] = ()) -> Proposal:
-    """From runs of one firmware, all scenarios or those named. Several runs show the spread better than one."""
+    """From runs of one firmware, all scenarios or those named. More runs show the spread better."""
     runs = {(path.parent if path.is_file() else path): read_run(path) for path in folders}
     first = _one_kind(list(runs.values()))
     aid = project.aid(first.aid)
@@ -83,7 +83,7 @@ def propose(project: Project, folders: Sequence[Path], names: Sequence[str] = ()
     chosen = [(folder, item) for folder, item in chosen if item.name not in left_out]
     if left_out if names else not chosen:
         raise HearingAidError(
-            f"Only valid takes can be accepted, and there are none of {', '.join(left_out) or 'any scenario'}. "
+            f"Only valid takes can be accepted. There are none of {', '.join(left_out) or 'any scenario'}. "
             "Mend what the run's report names, and run again."
         )
     failures = {
@@ -156,8 +156,7 @@ def _one_kind(runs: Sequence[RunRecord]) -> RunRecord:
 def _is_valid(item: ItemRecord) -> bool:
     """Whether nothing kept it from a verdict but, at most, the want of a baseline."""
     invalid = {gate.gate for gate in item.gates if gate.outcome == "invalid"}
-    whole = bool(item.takes) and all(map(is_measured, judged_takes(item)))
-    return whole and (item.verdict != "invalid" or invalid == {"baseline"})
+    return is_whole(item) and (item.verdict != "invalid" or invalid == {"baseline"})
 
 
 def _verdicts(
@@ -166,13 +165,10 @@ def _verdicts(
     """As the run judged them, and against today's baseline, which may be another."""
     yield from items
     yield judge_detector(run.model, store, limits)
-    # A bench procedure has gates of its own.
-    plain = [item for item in items if not any(m.figures for t in item.takes for m in t.measures.values())]
-    again = [
-        judge_scenario(item, store, Limits.model_validate(item.limits), len(run.planned)) for item in plain
-    ]
+    again = [judge_scenario(one, store, Limits.model_validate(one.limits), len(run.planned)) for one in items]
     yield from again
-    yield judge_pooled(again, [item.name for item in again if item.baseline], store, limits)
+    pooled = [item.name for item in again if item.baseline and OPT_IN_TAGS.isdisjoint(item.tags)]
+    yield judge_pooled(again, pooled, store, limits)
 
 
 def _candidates(items: Sequence[tuple[Path, ItemRecord]], store: BaselineStore) -> list[Candidate]:

@@ -36,8 +36,8 @@ class Rescoring:
     decision: Decision
 
     def qualify(self, frozen_set: Path, *, failed_too: bool = False) -> None:
-        """Score the detector and store its score. One that hears less would make every later run look clean."""
-        self.store.read_all()
+        """Score the detector and store that. One that hears less would make every later run look clean."""
+        self.store.read_all()  # Raises if there is nothing to rescore.
         model = score_detector(self.detector, frozen_set)
         item = judge_detector(model, self.store, self.aid.limits)
         if item.verdict == "failed" and not failed_too:

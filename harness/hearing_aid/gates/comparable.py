@@ -45,7 +45,7 @@ def comparable_baseline(item: ItemRecord, store: BaselineStore, run_folder: Path
     if changed == ["model_sha256"]:
         remedy = f'Redo it from its audio: hearing-aid baseline rescore {store.aid} --reason "WHY"'
     elif store.line == "release":
-        remedy = f'Undo the change, or accept a run and pin it: hearing-aid baseline pin {store.aid} --reason "WHY"'
+        remedy = f'Undo the change, or pin a new release: hearing-aid baseline pin {store.aid} --reason "WHY"'
     else:
         remedy = f"Undo the change, or {accept}"
     told = " and ".join(_change(key, item.conditions, baseline.conditions) for key in changed)

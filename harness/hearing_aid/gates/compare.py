@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from statistics import fmean, variance
+from statistics import fmean
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -54,18 +54,17 @@ class Rule:
 
 
 def compare(rule: Rule, pairs: Sequence[Pair], ear: Ear | None, risk: float) -> GateResult | None:
-    """The mean over these scenarios against the baseline's; None if no scenario has the measure on both sides.
+    """The mean over these scenarios against the baseline's. None if none has the measure on both sides.
 
-    `risk` is the chance of a false alarm that this check may spend. Only the baseline's spread widens the limit:
-    if the run's did, firmware could pass by being erratic.
+    `risk` is the chance of a false alarm that this check may spend. Only the baseline's spread widens the
+    limit: if the run's did, firmware could pass by being erratic.
     """
-    values = [(rule.values(run, ear), rule.values(baseline, ear)) for run, baseline in pairs]
-    values = [(run, baseline) for run, baseline in values if run and baseline]
-    if not values:
+    samples = [sample for pair in pairs if (sample := _sample(rule, pair, ear))]
+    if not samples:
         return None
-    value, baseline = (fmean(map(fmean, side)) for side in zip(*values, strict=True))
+    value, baseline = fmean(one.run for one in samples), fmean(one.baseline for one in samples)
     margin = max(rule.margin, rule.relative_margin * baseline)
-    chance, run_error = _chance_change(values, risk)
+    chance, run_error = _chance_change(samples, risk)
     allowed = min(max(chance, margin), margin * rule.widening)
     result = verdict(rule, ear, value, baseline + rule.worse * allowed, baseline)
     noisy = result.outcome == "failed" and rule.worse * (value - baseline) < chance
@@ -79,16 +78,40 @@ def compare(rule: Rule, pairs: Sequence[Pair], ear: Ear | None, risk: float) -> 
     )
 
 
-def _chance_change(values: Sequence[tuple[list[float], list[float]]], risk: float) -> tuple[float, float]:
+class _Sample(NamedTuple):
+    run: float
+    baseline: float
+    run_takes: int
+    baseline_takes: int
+    variance: float
+    """From take to take."""
+
+
+def _sample(rule: Rule, pair: Pair, ear: Ear | None) -> _Sample | None:
+    run, baseline = rule.values(pair.run, ear), rule.values(pair.baseline, ear)
+    if not run or not baseline:
+        return None
+    own = _variance(baseline)
+    # A few takes can all miss a howl that comes and goes, so the other ear's spread counts as one take more.
+    other = _variance(rule.values(pair.baseline, "left" if ear == "right" else "right")) if ear else own
+    return _Sample(
+        fmean(run), fmean(baseline), len(run), len(baseline), own + max(other - own, 0) / len(baseline)
+    )
+
+
+def _variance(values: Sequence[float]) -> float:
+    return float(np.var(values, ddof=1)) if len(values) > 1 else 0
+
+
+def _chance_change(samples: Sequence[_Sample], risk: float) -> tuple[float, float]:
     """The change of the mean that chance passes with this risk (Welch's t), and the run's standard error."""
-    spread = np.array([variance(baseline) if len(baseline) > 1 else 0 for _, baseline in values])
-    if not spread.any():
+    _, _, in_run, in_baseline, variance = np.array(samples).T
+    if variance.max() < 1e-12:
         return 0, 0
-    in_run, in_baseline = np.array([(len(run), len(baseline)) for run, baseline in values]).T
-    parts = spread * (1 / in_run + 1 / in_baseline)
+    parts = variance * (1 / in_run + 1 / in_baseline)
     freedom = parts.sum() ** 2 / (parts**2 / np.maximum(in_baseline - 1, 1)).sum()
     chance = -stdtrit(freedom, risk) * np.sqrt(parts.sum())
-    return float(chance / len(values)), float(np.sqrt((spread / in_run).sum()) / len(values))
+    return float(chance / len(samples)), float(np.sqrt((variance / in_run).sum()) / len(samples))
 
 
 def verdict(rule: Rule, ear: Ear | None, value: float, limit: float, baseline: float | None) -> GateResult:

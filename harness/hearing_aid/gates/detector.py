@@ -72,7 +72,7 @@ def judge_detector(
         limit = max(floor, baseline.model.mcc - limits.detector_mcc_margin)
         return conclude(DETECTOR, [_gate(model.mcc, limit, baseline.model.mcc)])
     why = (
-        f"The baseline's detector was scored on {baseline.model.qualified_on}, this one on {model.qualified_on}."
+        f"The baseline was scored on {baseline.model.qualified_on}, this run on {model.qualified_on}."
         if baseline
         else f"Aid {store.aid} has no baseline for the detector on the rigs of group {store.group}."
     )

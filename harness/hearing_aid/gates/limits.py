@@ -31,6 +31,21 @@ class Limits(Schema):
     detector_mcc_floor: float = Field(0.8, ge=0, le=1)
     detector_mcc_margin: float = Field(0.02, ge=0, le=1)
 
+    stable_gain_floor_db: float = 3
+    added_gain_floor_db: float = 3
+    stable_gain_margin_db: float = Field(2, ge=0)
+    recovery_ceiling_s: float = Field(0.8, ge=0)
+    recovery_margin_s: float = Field(0.15, ge=0)
+    entrainment_ceiling_db: float = Field(-15, le=0)
+    entrainment_margin_db: float = Field(4, ge=0)
+    volume_ceiling_db: float | None = Field(None, ge=0)
+    volume_margin_db: float = Field(1.5, ge=0)
+    sii_lost_ceiling: float | None = Field(None, ge=0, le=1)
+    sii_lost_margin: float = Field(0.04, ge=0, le=1)
+    correction_ceiling_percent: float = Field(50, ge=0, lt=100)
+    correction_margin_percent: float = Field(15, ge=0)
+    bench_widening: float = Field(2, ge=1, le=10)
+
     pooled_rise_percent: float = Field(20, ge=0)
     pooled_gain_loss_margin_db: float = Field(1, ge=0)
     false_alarm_percent: float = Field(0.3, gt=0, le=50)

@@ -4,14 +4,14 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from hearing_aid.baselines.store import BaselineStore, is_measured
+from hearing_aid.baselines.store import BaselineStore
 from hearing_aid.errors import HearingAidError
 from hearing_aid.events import EARS
 from hearing_aid.gates.comparable import comparable_baseline
 from hearing_aid.gates.compare import Pair, compare
 from hearing_aid.gates.limits import Limits
 from hearing_aid.gates.rules import compare_gain, time_fractions
-from hearing_aid.gates.scenario import judged_takes
+from hearing_aid.gates.scenario import is_whole, judged_takes
 from hearing_aid.gates.verdict import against_release, conclude, unjudged
 from hearing_aid.record import GateResult, ItemRecord
 
@@ -32,9 +32,9 @@ def judge_pooled(
     run_folder: Path | None = None,
 ) -> ItemRecord:
     """Every `planned` scenario must be among the judged `items`: a part of the suite proves nothing of it."""
-    by_name = {item.name: item for item in items if item.verdict != "invalid" and _is_whole(item)}
+    by_name = {item.name: item for item in items if item.verdict != "invalid" and is_whole(item)}
     if absent := [name for name in planned if name not in by_name]:
-        listed = ", ".join(absent[:3]) + (", ..." if len(absent) > 3 else "")
+        listed = ", ".join(absent[:3]) + (" and others" if len(absent) > 3 else "")
         message = f"{len(absent)} of {len(planned)} scenarios were not run or are invalid: {listed}."
         return conclude(POOLED, [unjudged("pooled", message)])
     judged = [by_name[name] for name in planned]
@@ -48,10 +48,6 @@ def judge_pooled(
     if any(item.verdict == "failed" for item in judged):
         gates = [gate.model_copy(update={"improved": False}) for gate in gates]
     return conclude(POOLED, gates, run_folder)
-
-
-def _is_whole(item: ItemRecord) -> bool:
-    return bool(item.takes) and all(map(is_measured, judged_takes(item)))
 
 
 def _pairs(items: Sequence[ItemRecord], store: BaselineStore, run_folder: Path | None) -> list[Pair]:

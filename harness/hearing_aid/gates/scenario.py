@@ -8,6 +8,7 @@ from statistics import fmean
 from hearing_aid.baselines.store import Baseline, BaselineStore, is_measured
 from hearing_aid.errors import HearingAidError
 from hearing_aid.events import EARS, KINDS, Ear
+from hearing_aid.gates.bench import figure_rules
 from hearing_aid.gates.comparable import comparable_baseline
 from hearing_aid.gates.compare import Pair, Rule, compare, verdict
 from hearing_aid.gates.limits import Limits
@@ -23,23 +24,21 @@ def judge_scenario(
     limits: Limits,
     scenarios: int,
     run_folder: Path | None = None,
-    rules: Sequence[Rule] = (),
 ) -> ItemRecord:
     """The item with its gates and verdict. The suite's `scenarios` share half of the run's false alarms."""
     takes = judged_takes(item)
     item = item.model_copy(update={"baseline": None})
-    if not takes or not all(map(is_measured, takes)):
+    if not is_whole(item):
         return conclude(item, [unjudged("validity", "Not every repeat has a valid take.", "rig")])
-    howl, alpha = time_fractions(limits)
-    rules = (howl, longest_howl(limits), alpha, intelligibility(limits), *rules)
-    risk = limits.false_alarm_percent / 100 / 2 / max(scenarios, 1) / len(EARS) / (len(rules) + 1)
     try:
         baseline = comparable_baseline(item, store, run_folder)
         release = comparable_baseline(item, store.release, run_folder)
     except HearingAidError as error:
-        ceilings = [_absolute(rule, Pair(takes, ()), ear) for rule in rules for ear in EARS]
+        ceilings = [_absolute(rule, Pair(takes, ()), ear) for rule in _rules(takes, limits) for ear in EARS]
         return conclude(item, [*filter(None, ceilings), unjudged("baseline", str(error))], run_folder)
     assert baseline
+    rules = _rules([*takes, *baseline.takes], limits)
+    risk = limits.false_alarm_percent / 100 / 2 / max(scenarios, 1) / len(EARS) / (len(rules) + 1)
     pair = Pair(takes, baseline.takes)
     gates = _compare_all(pair, rules, limits, risk)
     if any(gate.outcome == "failed" and gate.gate in KINDS for gate in gates):
@@ -53,9 +52,19 @@ def judge_scenario(
 
 
 def judged_takes(item: ItemRecord) -> list[TakeRecord]:
-    """The last attempt at each play."""
+    """The last attempt at each play. Of a bench procedure, only the takes that carry its figures."""
     attempts = sorted(item.takes, key=lambda take: take.attempt)
-    return list({(take.repeat, take.step): take for take in attempts}.values())
+    takes = list({(take.repeat, take.step): take for take in attempts}.values())
+    return [take for take in takes if any(ear.figures for ear in take.measures.values())] or takes
+
+
+def is_whole(item: ItemRecord) -> bool:
+    return bool(item.takes) and all(map(is_measured, judged_takes(item)))
+
+
+def _rules(takes: Sequence[TakeRecord], limits: Limits) -> list[Rule]:
+    howl, alpha = time_fractions(limits)
+    return [howl, longest_howl(limits), alpha, intelligibility(limits), *figure_rules(takes, limits)]
 
 
 def _compare_all(pair: Pair, rules: Sequence[Rule], limits: Limits, risk: float) -> list[GateResult]:
@@ -124,7 +133,7 @@ def _path(take: TakeRecord) -> str | None:
 
 
 def _used(baseline: Baseline, store: BaselineStore, take: TakeRecord) -> BaselineUsed:
-    """The baseline as the run record holds it, with its events moved into the time of this take's stimulus."""
+    """The baseline as the run record holds it, with its events in the time of this take's stimulus."""
     accepted = baseline.accepted
     start_s = take.programme_s[0]
     return BaselineUsed(

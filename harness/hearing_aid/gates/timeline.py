@@ -1,7 +1,7 @@
 """Whether artefacts come where the baseline has them.
 
-The truth is what most of the baseline's takes show. A take is credited with all of it, so that artefacts which
-vanished cost nothing, and charged with every artefact that is not near one of its kind in some baseline take.
+The truth is what most of the baseline's takes show. A take is credited with all of it, so that artefacts
+which vanished cost nothing. It is charged with each artefact that no baseline take has near that time.
 """
 
 from dataclasses import replace

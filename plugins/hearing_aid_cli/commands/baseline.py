@@ -17,6 +17,9 @@ if TYPE_CHECKING:
 app = typer.Typer(name="baseline", help="Accept, show, pin and rescore baselines.", no_args_is_help=True)
 
 
+STEADY_TAKES = 12
+
+
 def _not_blank(text: str) -> str:
     if not text.strip():
         raise typer.BadParameter("must not be empty")
@@ -68,6 +71,10 @@ def accept(
         typer.echo(f"{name}: left out, since it is invalid")
     for name, gates in proposal.failures.items():
         typer.echo(f"{name}: FAILED on {gates}")
+    if any(len(one.after) < STEADY_TAKES and one.conditions.movements for one in proposal.candidates):
+        typer.echo(
+            f"Tip: {STEADY_TAKES} takes or more give steadier limits. Accept several runs in one command."
+        )
     if dry_run:
         return
     if sys.stdin.isatty() and not yes and (accept_failed or not proposal.failures):

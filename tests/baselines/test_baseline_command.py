@@ -1,0 +1,215 @@
+import json
+from types import SimpleNamespace
+
+import pytest
+from typer.testing import CliRunner
+
+from hearing_aid.config import load_project
+from hearing_aid.errors import HearingAidError
+from hearing_aid.gates.limits import Limits
+from hearing_aid.gates.scenario import judge_scenario
+from hearing_aid.record import Identity, ModelRecord, Problem, RigRecord, RunRecord
+from hearing_aid.runs.folder import stored, write_run
+from hearing_aid_cli.commands.baseline import app
+from support.judged import NOW, howl, item, take
+
+CONFIG = """
+[rigs.bench]
+simulated = true
+[aids.v2]
+audiogram = "N3"
+[aids.v3]
+audiogram = "N3"
+baseline = "v2"
+"""
+GOOD, HOWLING = take(), take(howl(1, 0.4))
+SILENT = take().model_copy(update={"problems": (Problem(code="silent", message="", remedy=""),)})
+
+
+def command(*arguments):
+    return CliRunner().invoke(app, list(map(str, arguments)), catch_exceptions=False)
+
+
+def accept(*arguments):
+    return command("accept", *arguments, "--reason", "sounds [bold]right", "--by", "Ana").output
+
+
+@pytest.fixture
+def store(tmp_path, monkeypatch):
+    (tmp_path / "hearing-aid.toml").write_text(CONFIG)
+    monkeypatch.chdir(tmp_path)
+    project = load_project()
+    return project.baselines(project.aid("v2"), "bench")
+
+
+@pytest.fixture
+def run(tmp_path, store):
+    """Stores a run of these scenarios, each three times the take given, judged as pytest would."""
+
+    def make(aid="v2", mcc=0.95, level_db_spl=65, **scenarios):
+        folder = tmp_path / f"run-{len(list(tmp_path.glob('run-*')))}"
+        folder.mkdir()
+        items = []
+        for name, one in (scenarios or {"speech": GOOD, "music": GOOD}).items():
+            played, takes = item([one] * 3, name, level_db_spl=level_db_spl), []
+            for repeat in played.takes:
+                path = folder / f"{name}-{repeat.repeat}.flac"
+                path.write_text(str(path))
+                takes.append(repeat.model_copy(update={"recording": stored(folder, path)}))
+            items.append(
+                judge_scenario(played.model_copy(update={"takes": tuple(takes)}), store, Limits(), 2)
+            )
+        identity = Identity(firmware=f"{aid}.0", source="simulated")
+        record = RunRecord(
+            id=folder.name,
+            tool_version="0",
+            started=NOW,
+            finished=NOW,
+            tester="qa",
+            aid=aid,
+            seed=0,
+            simulated=True,
+            rigs=[RigRecord(name="bench", group="bench", simulated=True, host="pc", identity=identity)],
+            model=ModelRecord(name="model", sha256="model", qualified_on="the set", mcc=mcc),
+            planned=[one.name for one in items],
+            items=items,
+        )
+        write_run(folder, record)
+        return folder
+
+    return make
+
+
+def files(store):
+    return {path: path.read_bytes() for path in store.folder.rglob("*.json")}
+
+
+def test_accepting_records_who_and_why_and_keeps_the_audio(run, store):
+    folder = run()
+    accept(folder)
+    baseline = store.read("speech")
+    change = baseline.accepted
+    assert (change.by, change.firmware, change.runs) == ("Ana", "v2.0", ("run-0",))
+    kept = store.audio_folder / f"{baseline.takes[0].recording.sha256}.flac"
+    assert kept.read_bytes() == (folder / "speech-1.flac").read_bytes()
+    assert store.read_detector().model.mcc == 0.95
+    assert judge_scenario(item([GOOD]), store, Limits(), 2).verdict == "passed"
+
+
+def test_the_report_gets_the_baselines_audio_where_it_is_at_hand(run, store, tmp_path):
+    accept(run())
+    judged = judge_scenario(item([GOOD]), store, Limits(), 2)
+    copy = store.copy_audio(judged, tmp_path / "night").baseline.takes[0].recording
+    assert (tmp_path / "night" / copy.path).is_file()
+    (store.audio_folder / f"{copy.sha256}.flac").unlink()
+    assert store.copy_audio(judged, tmp_path / "night") == judged
+
+
+def test_new_firmware_replaces_the_baseline_it_was_compared_with_and_the_history_stays(run, store):
+    accept(run())
+    assert "17.5 > 17.8" in accept(run("v3", speech=take(gain_db=20.6), music=GOOD), "--scenario", "speech")
+    assert [store.read(name).accepted.firmware for name in ("speech", "music")] == ["v3.0", "v2.0"]
+    shown = command("show").output
+    assert "accepted by Ana: sounds [bold]right (firmware v2.0; all scenarios)" in shown
+    assert "(firmware v3.0; speech)" in shown
+
+
+def test_a_dry_run_shows_the_difference_and_writes_nothing(run, store):
+    accept(run())
+    before = files(store)
+    assert "the level changed" in accept(run(level_db_spl=50), "--dry-run")
+    assert files(store) == before
+
+
+def test_a_terminal_is_asked_first(run, store, monkeypatch):
+    terminal = SimpleNamespace(isatty=lambda: True)
+    monkeypatch.setattr(
+        "hearing_aid_cli.commands.baseline.sys", SimpleNamespace(stdin=terminal, stdout=terminal)
+    )
+    assert CliRunner().invoke(app, ["accept", str(run()), "--reason", "why"], input="n\n").exit_code == 1
+    assert not files(store)
+
+
+@pytest.mark.parametrize(
+    ("worse", "culprit"),
+    [
+        ({"speech": HOWLING, "music": GOOD}, "speech"),
+        (dict.fromkeys(["speech", "music"], take(gain_db=18.8)), "pooled"),
+        ({"mcc": 0.85}, "detector"),
+    ],
+)
+@pytest.mark.parametrize("older_than_the_baseline", [False, True])
+def test_a_failure_takes_a_flag(run, store, worse, culprit, older_than_the_baseline):
+    early = run(**worse)
+    accept(run())
+    folder, before = early if older_than_the_baseline else run(**worse), files(store)
+    with pytest.raises(HearingAidError, match=f"failed: {culprit}.*--accept-failed"):
+        accept(folder)
+    assert files(store) == before
+    accept(folder, "--accept-failed")
+    assert store.read("speech").accepted.action == "accepted though failed"
+
+
+def test_a_first_baseline_over_a_ceiling_takes_the_flag_too(run):
+    with pytest.raises(HearingAidError, match="--accept-failed"):
+        accept(run(speech=take(howl(0, 3))))
+
+
+def test_the_passing_scenarios_of_a_failed_run_need_no_flag(run, store):
+    accept(run())
+    accept(run("v3", speech=HOWLING, music=GOOD), "--scenario", "music")
+    assert store.read("music").accepted.firmware == "v3.0"
+
+
+def test_invalid_takes_are_never_accepted(run, store):
+    mixed = run(speech=SILENT, music=GOOD)
+    for arguments in ([run(speech=SILENT)], [mixed, "--scenario", "speech"]):
+        with pytest.raises(HearingAidError, match="Only valid takes"):
+            accept(*arguments, "--accept-failed")
+    assert not files(store)
+    assert "speech: left out" in accept(mixed)
+    assert [baseline.scenario for baseline in store.read_all()] == ["music"]
+
+
+def test_several_runs_add_their_takes_but_none_twice(run, store):
+    first = run()
+    accept(first, run(), first.relative_to(first.parent))
+    assert len(store.read("speech").takes) == 6
+
+
+@pytest.mark.parametrize(
+    ("other", "words"), [({"aid": "v3"}, "must share"), ({"level_db_spl": 50}, "otherwise")]
+)
+def test_unlike_runs_are_not_mixed(run, other, words):
+    with pytest.raises(HearingAidError, match=words):
+        accept(run(), run(**other))
+
+
+def test_changed_audio_stops_everything(run, store):
+    folder = run()
+    (folder / "music-3.flac").write_text("edited")
+    with pytest.raises(HearingAidError, match="has changed"):
+        accept(folder)
+    assert not files(store)
+
+
+def test_mistakes_get_a_remedy(run, tmp_path):
+    with pytest.raises(HearingAidError, match="baseline accept"):
+        command("show")
+    with pytest.raises(HearingAidError, match="Did you mean `speech`"):
+        accept(run(), "--scenario", "speach")
+    with pytest.raises(HearingAidError, match="is not a run"):
+        accept(tmp_path)
+    assert command("accept", run(), "--reason", " ").exit_code == 2
+
+
+def test_a_release_stays_where_it_was_pinned(run, store):
+    accept(run())
+    command("pin", "v2", "--reason", "2.0 shipped")
+    accept(run("v3"))
+    release = json.loads(store.release.path("speech").read_text())
+    assert [(change["action"], change["firmware"]) for change in release["history"]] == [
+        ("accepted", "v2.0"),
+        ("pinned", "v2.0"),
+    ]
+    assert "The release baseline of v2" in command("show", "v3").output
