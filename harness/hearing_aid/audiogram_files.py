@@ -112,9 +112,9 @@ def _csv_points(path: Path) -> Iterator[_Point]:
 
 
 def _row_across(header: list[str], row: Row) -> Iterator[_Point]:
-    cells = list(zip(header, row.cells, strict=True))
-    ears = _ears(" ".join(cell for heading, cell in cells if _hertz(heading) is None))
-    return (_Point(row.place, ears, heading, cell) for heading, cell in cells if _hertz(heading))
+    first, *_, last = (index for index, heading in enumerate(header) if _hertz(heading))
+    ears = _ears(" ".join(row.cells[:first]))
+    return (_Point(row.place, ears, header[index], row.cells[index]) for index in range(first, last + 1))
 
 
 def _row_down(header: list[str], row: Row) -> Iterator[_Point]:

@@ -1,6 +1,5 @@
 """A scenario: reference audio, its level, and a schedule of movements."""
 
-import hashlib
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Self
@@ -12,13 +11,14 @@ from pydantic import BeforeValidator, Field, StringConstraints, model_validator
 from hearing_aid.audio import Audio, pascal, read_audio, rms
 from hearing_aid.config import MOST_REPEATS
 from hearing_aid.errors import HearingAidError
-from hearing_aid.files import file_sha256
+from hearing_aid.files import file_sha256, text_sha256
 from hearing_aid.gates.limits import Limits
 from hearing_aid.movement import Movement
+from hearing_aid.procedures.settings import Procedure
 from hearing_aid.schema import Schema
 from hearing_aid.toml_files import Names, listed
 
-OPT_IN_TAGS = frozenset({"long", "bench"})
+OPT_IN_TAGS = frozenset({"long", "bench", "self-learning"})
 """Scenarios with one of these are no part of the default suite."""
 SHORTEST_S, LONGEST_S = 1, 1800
 _SILENCE = 1e-5
@@ -33,6 +33,8 @@ class Programme:
     audio: Audio
     speech: Audio | None = None
     """The speech in it, without added noise. None if it is not speech."""
+    source_sha256: str = ""
+    """Names the sound where its samples cannot, since they are decoded anew on each PC."""
 
 
 class Scenario(Schema):
@@ -49,6 +51,7 @@ class Scenario(Schema):
     tags: Annotated[tuple[Tag, ...], BeforeValidator(listed)] = ()
     requirements: Names = ()
     limits: Limits = Limits()
+    procedure: Procedure | None = None
 
     @model_validator(mode="after")
     def _can_be_played(self) -> Self:
@@ -56,6 +59,8 @@ class Scenario(Schema):
             raise ValueError("give both `noise` and `snr_db`, or neither")
         if self.noise:
             _file_duration_s(self.noise)
+        if self.procedure:
+            self.procedure.check(self.tags, self.movements)
         available_s = _file_duration_s(self.audio) - self.start_s
         if available_s < (needed_s := self.duration_s or SHORTEST_S):
             raise ValueError(
@@ -73,23 +78,32 @@ class Scenario(Schema):
     def length_s(self) -> float:
         return self.duration_s or _file_duration_s(self.audio) - self.start_s
 
+    @property
+    def files(self) -> list[Path]:
+        return [
+            path
+            for path in (self.audio, self.noise, *(self.procedure.files if self.procedure else ()))
+            if path
+        ]
+
     def programme(self) -> Programme:
         sound = _audible(self.audio, self.start_s, self.length_s).at_level(self.level_db_spl)
         speech = sound if "speech" in self.tags else None
+        source_sha256 = text_sha256(self.stimulus_sha256(), self.level_db_spl)
         if self.noise is None or self.snr_db is None:
-            return Programme(sound, speech)
+            return Programme(sound, speech, source_sha256)
         noise = _audible(self.noise, 0, self.length_s).resampled(sound.rate_hz)
         looped = np.resize(noise.samples, sound.samples.shape)
         gain = pascal(self.level_db_spl - self.snr_db) / rms(looped)
-        return Programme(Audio(sound.samples + gain * looped, sound.rate_hz), speech)
+        return Programme(Audio(sound.samples + gain * looped, sound.rate_hz), speech, source_sha256)
 
     def stimulus_sha256(self) -> str:
         """From the files' bytes, since decoded Ogg and MP3 samples differ between platforms."""
-        files = [file_sha256(path) for path in (self.audio, self.noise) if path]
+        files = [file_sha256(path) for path in self.files]
         recipe = self.model_dump_json(
             include={"start_s", "duration_s", "snr_db", "procedure"}, exclude_defaults=True
         )
-        return hashlib.sha256(" ".join([*files, recipe]).encode()).hexdigest()
+        return text_sha256(*files, recipe)
 
 
 def _file_duration_s(path: Path) -> float:

@@ -31,7 +31,7 @@ def load_scenarios(project: Project, built_in: Path) -> list[Scenario]:
         if not _is_audio(file)
         for scenario in read_scenarios(file, repeats)
     ]
-    used = {path for _, scenario in found for path in (scenario.audio, scenario.noise)}
+    used = {path for _, scenario in found for path in scenario.files}
     found += [
         (file, make_scenario({"name": file.stem, "audio": file, "repeats": repeats}, file.parent, file))
         for file in files
@@ -70,7 +70,7 @@ def make_scenario(table: dict[str, Any], folder: Path, source: Path | str) -> Sc
         for key in ("audio", "noise")
         if isinstance(table.get(key), str | Path)
     }
-    return validated(Scenario, table | paths, source)
+    return validated(Scenario, table | paths, source, context=lambda path: _resolved(path, folder))
 
 
 def _files(entry: str, project: Project, built_in: Path) -> list[Path]:

@@ -34,9 +34,9 @@ def read_toml(path: Path) -> dict[str, Any]:
         raise HearingAidError(f"{path}: cannot be read: {error.strerror}.") from error
 
 
-def validated(model: type[Model], table: dict[str, Any], source: Path | str) -> Model:
+def validated(model: type[Model], table: dict[str, Any], source: Path | str, context: Any = None) -> Model:
     try:
-        return model.model_validate(table)
+        return model.model_validate(table, context=context)
     except ValidationError as error:
         lines = [f"{source}: {_explain(model, details)}" for details in error.errors()]
         raise HearingAidError("\n".join(lines)) from error

@@ -105,7 +105,7 @@ def level_regions(cut: np.ndarray) -> np.ndarray:
 
 
 def region_levels_db(
-    bands: Bands, predictors: list[np.ndarray], heard: np.ndarray, regions: np.ndarray, rate_hz: int
+    bands: Bands, predictors: segments.Predictors, heard: np.ndarray, regions: np.ndarray, rate_hz: int
 ) -> tuple[np.ndarray, np.ndarray]:
     """Spectrum levels of the coherent part of `heard` and of the rest, each shaped (regions, bands).
 
@@ -113,13 +113,14 @@ def region_levels_db(
     clean speech from that level. What the aid's compression does to the region stays.
     """
     mean = (regions / regions.sum(axis=1, keepdims=True)).astype(np.float32)
-    clean_power = segments.power(predictors[0])
+    clean, shifted = predictors.unshifted, predictors.shifted
+    clean_power = segments.power(clean)
     clean_mean, heard_mean = mean @ clean_power + 1e-30, mean @ segments.power(heard)
-    cross = mean @ (heard * predictors[0].conj())
+    cross = mean @ (heard * clean.conj())
     coherent = segments.power(cross.astype(complex)) / clean_mean
-    for shifted in predictors[1:]:
+    if shifted is not None:
         # Only what the first predictor cannot explain counts again (Gram-Schmidt).
-        overlap = mean @ (shifted * predictors[0].conj()) / clean_mean
+        overlap = mean @ (shifted * clean.conj()) / clean_mean
         novel = mean @ segments.power(shifted) - segments.power(overlap) * clean_mean
         novel_cross = mean @ (heard * shifted.conj()) - cross * overlap.conj()
         coherent += segments.power(novel_cross.astype(complex)) / np.maximum(novel, 1e-3 * clean_mean)
@@ -127,13 +128,13 @@ def region_levels_db(
     size = 2 * (heard.shape[1] - 1)
     per_hz = 2 / (rate_hz * np.sum(np.hamming(size) ** 2) * REFERENCE_PA**2)
     scale = per_hz * clean_power.mean() / clean_mean.mean(axis=1, keepdims=True, dtype=float)
-    filters = _roex_filters(bands, np.fft.rfftfreq(size, 1 / rate_hz))
+    filters = _roex_filters(bands, np.fft.rfftfreq(size, 1 / rate_hz), predictors.seam_bins)
     return decibels(scale * (coherent @ filters.T)), decibels(scale * ((heard_mean - coherent) @ filters.T))
 
 
-def _roex_filters(bands: Bands, frequencies_hz: np.ndarray) -> np.ndarray:
+def _roex_filters(bands: Bands, frequencies_hz: np.ndarray, skipped_bins: tuple[int, ...]) -> np.ndarray:
     """Weights that average a spectrum over each band. A band above the Nyquist frequency gets nothing."""
     distance = 4 * np.abs(frequencies_hz - bands.centre_hz[:, None]) / bands.width_hz[:, None]
-    weights = (1 + distance) * np.exp(-distance)
+    weights = (1 + distance) * np.exp(-distance) * ~np.isin(np.arange(len(frequencies_hz)), skipped_bins)
     in_range = bands.centre_hz <= frequencies_hz[-1]
     return weights / weights.sum(axis=1, keepdims=True) * in_range[:, None]

@@ -3,13 +3,25 @@
 Neither harms speech, yet either destroys coherence. Spectra are complex64, shaped (segments, bins).
 """
 
+from dataclasses import dataclass
+
 import numpy as np
 import scipy.fft
 from numpy.lib.stride_tricks import sliding_window_view
 
 SEGMENT_S = 0.016
 SMALLEST_SHIFT_HZ = 1.0
-PROBES = 48
+PROBES = 96
+
+
+@dataclass(frozen=True)
+class Predictors:
+    """The clean spectra as an ideal aid would pass them on."""
+
+    unshifted: np.ndarray
+    shifted: np.ndarray | None = None
+    seam_bins: tuple[int, ...] = ()
+    """Where the shift begins or ends. A steep crossover cuts these in two, and neither predicts them."""
 
 
 def cut(samples: np.ndarray, rate_hz: int) -> np.ndarray:
@@ -52,23 +64,21 @@ def best_lag_samples(clean: np.ndarray, heard: np.ndarray, rough_samples: int) -
     return rough_samples - reach + int(strength[: 2 * reach + 1].argmax())
 
 
-def predictors(segments: np.ndarray, clean: np.ndarray, heard: np.ndarray, rate_hz: int) -> list[np.ndarray]:
-    """The clean spectra as an ideal aid would pass them on: as they are and, if the aid shifts, shifted.
-
-    Each bin follows its own steady offset in frequency. That covers a shift in some bands only, and the
-    drift between two clocks.
-    """
+def predictors(segments: np.ndarray, clean: np.ndarray, heard: np.ndarray, rate_hz: int) -> Predictors:
+    """Each bin follows its own steady frequency offset, which covers a shift in some bands, and drift."""
     hop_s = segments.shape[1] / 2 / rate_hz
     offset, found = _offsets(_unit(heard * clean.conj()))
     shifted = found & (np.abs(offset) > SMALLEST_SHIFT_HZ * hop_s)
     unshifted = clean * _turning(np.where(shifted, 0, offset), len(clean))
     if not shifted.any():
-        return [unshifted]
+        return Predictors(unshifted)
     shift = np.quantile(offset[shifted], 0.5, method="nearest")
     size = segments.shape[1]
     window = np.hamming(size) * np.exp(2j * np.pi * shift * np.arange(size) / (size / 2))
     moved = scipy.fft.fft(segments * window.astype(np.complex64))[:, : clean.shape[1]]
-    return [unshifted, moved * _turning(np.where(shifted, offset, shift), len(clean))]
+    seams = np.flatnonzero(found[:-1] & found[1:] & np.diff(shifted))[:, None] + np.arange(2)
+    moved *= _turning(np.where(shifted, offset, shift), len(clean))
+    return Predictors(unshifted, moved, tuple(seams.ravel()))
 
 
 def _offsets(cross: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

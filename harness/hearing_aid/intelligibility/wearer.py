@@ -13,16 +13,17 @@ from hearing_aid.intelligibility.audibility import THIRD_OCTAVES, band_audibilit
 
 RATE_HZ = 20_000
 WINDOW_SAMPLES = 640
+"""Long enough to resolve the lowest third octave."""
 FRAMES_PER_S = 2 * RATE_HZ / WINDOW_SAMPLES
 BIN_HZ = RATE_HZ / WINDOW_SAMPLES
 GAINS_DB = np.arange(0, 100.1, 0.5)
 
 
-def power_density(sound: Audio) -> np.ndarray:
-    """Of mono sound in pascal, per hertz re 20 µPa, shaped (frames, bins). Bins resolve the lowest band."""
-    window = np.hanning(WINDOW_SAMPLES).astype(np.float32)
-    frames = sliding_window_view(sound.resampled(RATE_HZ).samples[:, 0], WINDOW_SAMPLES)[
-        :: WINDOW_SAMPLES // 2
+def power_density(sound: Audio, window_samples: int = WINDOW_SAMPLES) -> np.ndarray:
+    """Of mono sound in pascal, per hertz re 20 µPa, shaped (frames, bins)."""
+    window = np.hanning(window_samples).astype(np.float32)
+    frames = sliding_window_view(sound.resampled(RATE_HZ).samples[:, 0], window_samples)[
+        :: window_samples // 2
     ]
     scale = 2 / (RATE_HZ * float(window @ window) * REFERENCE_PA**2)
     return np.square(np.abs(scipy.fft.rfft(frames * window))) * scale
@@ -38,7 +39,7 @@ def in_third_octaves(density: np.ndarray) -> np.ndarray:
 
 @dataclass(frozen=True)
 class Situation:
-    """Speech in noise at the head: their long-term spectrum levels in third octaves, and the level of both."""
+    """Speech in noise at the head: long-term spectrum levels in third octaves, and the level of both."""
 
     speech_db: np.ndarray
     noise_db: np.ndarray

@@ -56,6 +56,7 @@ class AidDesign(Schema):
     distortion: float = Field(0, ge=0, le=1, description="Share of the sound swapped for noise.")
     headroom_db: float = Field(28, ge=0, description="Receiver saturation over aided speech at 65 dB SPL.")
     microphone_noise_db_spl: float = 26
+    volume_learning: float = Field(0, ge=-1, le=2, description="Share of a volume correction that it keeps.")
     dead_ears: tuple[Ear, ...] = ()
     canceller: Canceller = Canceller()
     modulation: Modulation = Modulation()

@@ -25,9 +25,9 @@ def general_card(outcome: Outcome, command: str) -> str:
 {_USE} The network has one hidden layer of {OUR_HIDDEN_UNITS} units.
 
 ## Training
-Speech in noise at -10 to 30 dB SNR and 50 to 85 dB SPL, for Bisgaard's ten audiograms. The targets are computed:
-the gain that maximises the SII under a comfort cap. No listener took part, so this is no fitting rule. It has
-not heard music, or noise without speech.
+Speech in noise at -10 to 30 dB SNR and 50 to 85 dB SPL, for Bisgaard's ten audiograms. The targets are
+computed: the gain that maximises the SII under a comfort cap. No listener took part, so this is no fitting
+rule. It has not heard music, or noise without speech.
 
     {command}
 
@@ -47,13 +47,14 @@ def personal_result(chosen_db: np.ndarray, mse_db2: float) -> str:
 
 def personal_card(log_name: str, audiogram: Audiogram, result: str) -> str:
     points = zip(audiogram.frequencies_hz, audiogram.thresholds_db_hl, strict=True)
+    thresholds = ", ".join(f"{hz:g}: {db:g}" for hz, db in points)
     return f"""\
 # Volume learner for one wearer
 
 {_USE}
 
-Made by `hearing-aid volume learn` from `{log_name}`, as a linear correction to the general learner. It holds for
-sounds like those of the log, and for this audiogram (Hz: dB HL): {", ".join(f"{f:g}: {t:g}" for f, t in points)}.
+Made by `hearing-aid volume learn` from `{log_name}`, as a linear correction to the general learner.
+It holds for sounds like those of the log, and for this audiogram (Hz: dB HL): {thresholds}.
 
 {result}
 """

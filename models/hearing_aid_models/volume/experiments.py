@@ -65,7 +65,8 @@ def zhou_experiment(
         cases += _cases(clip, Audio(rng.standard_normal(clip.length), RATE_HZ), snr_db, listeners)
     order = np.array([rng.permutation(len(cases)) for _ in range(repetitions)])
     scores, _ = _compare(cases, order[:, :200], order[:, 200:300], seed, progress, steps=1500)
-    material = f"{len(longest)} different clips of {np.mean([c.duration_s for c in longest]):.0f} s, looped to {clip_s:g} s"
+    mean_s = np.mean([clip.duration_s for clip in longest])
+    material = f"{len(longest)} different clips of {mean_s:.0f} s, looped to {clip_s:g} s"
     return Outcome(task="Zhou's task", material=material, scores=scores)
 
 

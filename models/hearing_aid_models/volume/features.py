@@ -30,7 +30,7 @@ class CoherentLevels:
     def of(cls, clean: Audio, noisy: Audio) -> "CoherentLevels":
         """Unlike Kates and Arehart, Zhou et al. sort the segments by the energy of the noisy sound."""
         clean_cut, noisy_cut = (segments.cut(sound.samples[:, 0], sound.rate_hz) for sound in (clean, noisy))
-        spectra = [segments.spectra(clean_cut)], segments.spectra(noisy_cut)
+        spectra = segments.Predictors(segments.spectra(clean_cut)), segments.spectra(noisy_cut)
         return cls(*region_levels_db(THIRD_OCTAVES, *spectra, level_regions(noisy_cut), noisy.rate_hz))
 
     def zhou_features(self, audiogram: Audiogram, gain_db: ArrayLike) -> np.ndarray:

@@ -1,4 +1,4 @@
-"""Our learner as it is stored and used: a network for wearers in general, and a correction for one of them."""
+"""Our learner as it is stored and used: a network for wearers in general, and a correction for one."""
 
 from dataclasses import dataclass, fields, replace
 from pathlib import Path
@@ -32,8 +32,8 @@ class VolumeLearner:
     def personalised(self, inputs: np.ndarray, chosen_db: np.ndarray) -> tuple["VolumeLearner", float]:
         """The learner for a wearer who made these choices, and its leave-one-out MSE.
 
-        It is a ridge regression, so that a short log moves the offset and the slope with level, and only a long
-        one moves the rest.
+        It is a ridge regression, so that a short log moves the offset and the slope with level, and only a
+        long one moves the rest.
         """
         terms = self._terms(inputs)
         residual_db = chosen_db - terms[:, 1]

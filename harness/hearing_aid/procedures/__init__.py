@@ -1,0 +1,1 @@
+"""Bench procedures: scenarios that find figures of their own, such as the maximum stable gain."""

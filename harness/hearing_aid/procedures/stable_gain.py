@@ -1,0 +1,102 @@
+"""How far the volume can be raised before the aid howls, with its canceller and without."""
+
+from statistics import fmean
+
+import numpy as np
+
+from hearing_aid.audio import Audio
+from hearing_aid.events import EARS, KINDS, Ear, frame_count, to_mask
+from hearing_aid.intelligibility.audibility import decibels
+from hearing_aid.procedures import figures
+from hearing_aid.procedures.session import Session
+from hearing_aid.procedures.settings import StableGain
+from hearing_aid.record import TakeRecord
+from hearing_aid.scenario import Programme
+from hearing_aid.spectra import BIN_HZ, moving_mean, power_spectrogram
+
+STRIDE_DB = 4
+RESOLUTION_DB = 0.5
+PAUSE_S = 1.0
+"""A compressor gives its highest gain in a pause, and a howl that sustains itself outlasts one."""
+LISTENING_S = 0.3
+RINGING_DB = 12
+ARTEFACT_SHARE = 0.1
+GAIN_SHORTFALL_DB = 4
+
+
+def stable_gains(session: Session, settings: StableGain, programme: Programme) -> figures.Figures:
+    """In dB over the aid's own volume."""
+    sound = programme.audio
+    paused = Audio(np.pad(sound.samples[:, 0], (0, round(PAUSE_S * sound.rate_hz))), sound.rate_hz)
+    probe = Programme(paused, source_sha256=f"{programme.source_sha256} and a pause")
+    search = _Search(session, settings, probe, None)
+    with_canceller = search.limits_db()
+    found = {ear: {figures.MAXIMUM_STABLE_GAIN: with_canceller[ear]} for ear in EARS}
+    if settings.canceller_off_program is not None:
+        session.restart(settings.canceller_off_program)
+        without = _Search(session, settings, probe, search.seed).limits_db()
+        for ear in EARS:
+            found[ear][figures.STABLE_GAIN_WITHOUT_CANCELLER] = without[ear]
+            found[ear][figures.ADDED_STABLE_GAIN] = with_canceller[ear] - without[ear]
+    session.restart(reload=True)
+    return found
+
+
+class _Search:
+    """Climbs in strides, then halves the last one. Both ears hear each step, so none is played twice."""
+
+    def __init__(self, session: Session, settings: StableGain, probe: Programme, seed: int | None) -> None:
+        self._session, self._settings, self._probe = session, settings, probe
+        self._start = session.play(probe, volume_db=settings.start_db, seed=seed)
+        self._takes = {settings.start_db: self._start}
+        self.seed = self._start.seed
+        """Shared by all steps, since on the simulator another seed seats the earmould anew."""
+
+    def limits_db(self) -> dict[Ear, float]:
+        return {ear: self._limit_db(ear) for ear in EARS}
+
+    def _limit_db(self, ear: Ear) -> float:
+        stable_db = tried_db = self._settings.start_db
+        while self._holds(tried_db, ear):
+            if tried_db == self._settings.most_db:
+                return tried_db
+            stable_db, tried_db = tried_db, min(tried_db + STRIDE_DB, self._settings.most_db)
+        while tried_db - stable_db > RESOLUTION_DB:
+            middle_db = (stable_db + tried_db) / 2
+            stable_db, tried_db = (
+                (middle_db, tried_db) if self._holds(middle_db, ear) else (stable_db, middle_db)
+            )
+        return (stable_db + tried_db) / 2
+
+    def _take(self, volume_db: float) -> TakeRecord:
+        if volume_db not in self._takes:
+            self._takes[volume_db] = self._session.play(self._probe, volume_db=volume_db, seed=self.seed)
+            self._session.back_off(self._settings.start_db)
+        return self._takes[volume_db]
+
+    def _holds(self, volume_db: float, ear: Ear) -> bool:
+        """Whether the aid really gives this gain, with no artefact.
+
+        Firmware that ignores the volume, or turns itself down, never howls; and a detector may miss a howl.
+        """
+        take, raised_db = self._take(volume_db), volume_db - self._settings.start_db
+        frames = frame_count(take.duration_s)
+        artefacts = np.any([to_mask(take.events, frames, kind, ear) for kind in KINDS], axis=0)
+        now, then = take.measures[ear].band_gain_db, self._start.measures[ear].band_gain_db
+        # Sound that leaks past the earmould does not follow the volume.
+        rises_db = [now[hz] - then[hz] for hz in now.keys() & then.keys() if hz >= 1000]
+        ringing_db = np.max(self._pause_db(take, ear) - self._pause_db(self._start, ear)) - raised_db
+        return bool(
+            artefacts.mean() < ARTEFACT_SHARE
+            and rises_db
+            and fmean(rises_db) > raised_db - GAIN_SHORTFALL_DB
+            and ringing_db < RINGING_DB
+        )
+
+    def _pause_db(self, take: TakeRecord, ear: Ear) -> np.ndarray:
+        """The spectrum at the end of the pause, from 500 Hz up."""
+        index = EARS.index(ear)
+        first = frame_count(take.programme_s[1] + take.alignment[ear].lag_s - LISTENING_S)
+        power = power_spectrogram(self._session.audio(take).recording, first, frame_count(LISTENING_S))[index]
+        spectrum = moving_mean(power.mean(axis=0), 3, axis=0)[round(500 / BIN_HZ) :]
+        return decibels(spectrum * take.recording_full_scale_pa[index] ** 2)

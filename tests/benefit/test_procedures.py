@@ -1,0 +1,193 @@
+"""Procedures on the simulated rig. The detector is a stand-in, so that nothing rests on its weights."""
+
+import shutil
+from itertools import pairwise
+from unittest.mock import Mock
+
+import pytest
+
+from hearing_aid.audiogram import STANDARD_AUDIOGRAMS
+from hearing_aid.config import load_project
+from hearing_aid.errors import HearingAidError
+from hearing_aid.events import EARS, Event
+from hearing_aid.gates.scenario import judged_takes
+from hearing_aid.movement import Movement
+from hearing_aid.procedures import figures
+from hearing_aid.procedures.recovery import recovery_times
+from hearing_aid.record import Cue, EarAlignment
+from hearing_aid.rigs.faults import RigError
+from hearing_aid.rigs.simulated import SimulatedBench
+from hearing_aid.runs.plan import Plan
+from hearing_aid.runs.runner import Runner
+from hearing_aid.scenario_files import load_scenarios
+from hearing_aid.simulator.bench import Bench
+from hearing_aid.simulator.design import AidDesign
+from hearing_aid_models.volume.learner import load_learner
+from hearing_aid_scenarios import BUILT_IN
+
+SPEECH = 'audio = "speech.flac"\nduration_s = 1.2\nlevel_db_spl = 55\ntags = "speech"\n'
+STABLE_GAIN = SPEECH + '[procedure]\nkind = "stable-gain"\nstart_db = -2\nmost_db = 10\n'
+BOTH_PROGRAMS = STABLE_GAIN + 'canceller_off_program = "canceller-off"'
+VOLUME = SPEECH + '[procedure]\nkind = "volume"\nnoises = "babble.flac"\nlevels_db_spl = [55, 85]\n'
+LEARNING = VOLUME.replace('"volume"', '"self-learning"') + "days = 3\n"
+ENTRAINMENT = 'audio = "flute.flac"\nlevel_db_spl = 70\n[procedure]\nkind = "entrainment"'
+
+
+@pytest.fixture
+def run(tmp_path):
+    for name, source in (("speech", "speech-cori-3"), ("babble", "babble"), ("flute", "flute")):
+        shutil.copy(BUILT_IN / "audio" / f"{source}.flac", tmp_path / f"{name}.flac")
+
+    def run(scenario, design="", *, audiogram="N3", events=(), rigs=("bench",), folder="run"):
+        (tmp_path / "test.toml").write_text(scenario)
+        (tmp_path / "hearing-aid.toml").write_text(
+            'scenarios = ["test.toml"]\nrepeats = 1\nrigs.bench.simulated = true\n'
+            f'[aids.new]\naudiogram = "{audiogram}"\nsimulated = {{ {design} }}'
+        )
+        project = load_project(tmp_path / "hearing-aid.toml")
+        scenarios = load_scenarios(project, BUILT_IN)
+        replayed = None if rigs else Mock(simulated=True, rigs=[Mock(group="bench")])
+        plan = Plan(project, project.aid("new"), scenarios, rigs, 0, replayed)
+        detector = Mock(sha256="stand-in", detect=lambda *_: list(events))
+        journal = Mock(folder=tmp_path / folder, run_folder=tmp_path / folder)
+        runner = Runner(plan, detector, journal, load_learner)
+        try:
+            return runner.run_scenario(scenarios[0])
+        finally:
+            runner.close()
+
+    return run
+
+
+def found(item, ear="left"):
+    (take,) = judged_takes(item)
+    return take.measures[ear].figures
+
+
+def failed(item):
+    return {gate.gate for gate in item.gates if gate.outcome == "failed"}
+
+
+@pytest.mark.parametrize(("audiogram", "gain_db"), [("N3", 0), ("S2", 2.3)])
+def test_stable_gain_is_within_a_decibel_of_the_analytic_value(run, audiogram, gain_db):
+    item = run(BOTH_PROGRAMS, f"gain_db = {gain_db}", audiogram=audiogram)
+    bench = Bench(AidDesign(gain_db=gain_db), (STANDARD_AUDIOGRAMS[audiogram],) * 2, item.takes[0].seed)
+    for index, ear in enumerate(EARS):
+        assert found(item, ear) == pytest.approx(
+            {
+                figures.MAXIMUM_STABLE_GAIN: 10,
+                figures.STABLE_GAIN_WITHOUT_CANCELLER: bench.stable_gain_db(index),
+                figures.ADDED_STABLE_GAIN: 10 - bench.stable_gain_db(index),
+            },
+            abs=1,
+        )
+
+
+def test_the_volume_comes_down_after_every_step_and_a_replay_needs_no_rig(run, monkeypatch):
+    volumes_db, set_volume = [], SimulatedBench.set_volume
+    monkeypatch.setattr(
+        SimulatedBench, "set_volume", lambda aid, db: (volumes_db.append(db), set_volume(aid, db))
+    )
+    item = run(BOTH_PROGRAMS, "canceller.step = 0, canceller.shift_hz = 0, modulation.enabled = false")
+    assert all(after == -2 for before, after in pairwise(volumes_db) if before > 0)
+    assert volumes_db[-1] == 0
+    assert failed(item) == {"stable gain"} and "added stable gain" in item.message
+    assert found(run(BOTH_PROGRAMS, rigs=())) == found(item)
+
+
+def test_an_aid_that_ignores_the_volume_earns_no_stable_gain(run, monkeypatch):
+    monkeypatch.setattr(SimulatedBench, "set_volume", lambda aid, db: None)
+    assert failed(run(STABLE_GAIN)) == {"stable gain"}
+
+
+def test_what_the_detector_hears_ends_the_search(run):
+    item = run(STABLE_GAIN, events=[Event("alpha", "right", 0.5, 1.0)])
+    assert [found(item, ear)[figures.MAXIMUM_STABLE_GAIN] for ear in EARS] == [10, -2]
+
+
+def test_an_error_does_not_leave_the_canceller_off(run, monkeypatch):
+    aids, play = [], SimulatedBench.play
+
+    def play_until_canceller_is_off(aid, *arguments):
+        aids.append(aid)
+        if aid._program:
+            raise RigError("card-stalled", "Planted.")
+        return play(aid, *arguments)
+
+    monkeypatch.setattr(SimulatedBench, "play", play_until_canceller_is_off)
+    assert run(BOTH_PROGRAMS).verdict == "invalid"
+    assert (aids[-1]._program, aids[-1].volume_db) == (None, 0)
+
+
+def test_entrainment_shows_without_a_frequency_shift(run):
+    assert found(run(ENTRAINMENT)) == {figures.ENTRAINMENT: -30}
+    assert "entrainment" in failed(
+        run(ENTRAINMENT, "canceller = { shift_hz = 0, step = 0.1 }", folder="other")
+    )
+
+
+def test_recovery_time_is_the_howl_that_follows_each_movement():
+    cues = [Cue(movement=Movement(start_s=at, ear=ear), given_s=at) for at, ear in ((1, "both"), (4, "left"))]
+    spans = [("howl", "left", 0.1, 0.3), ("howl", "left", 3.1, 3.3), ("howl", "left", 4.5, 4.6)]
+    spans += [("alpha", "left", 3.3, 4.4), ("howl", None, 6.0, 6.5)]
+    alignment = dict.fromkeys(EARS, EarAlignment(lag_s=2, drift_ppm=0, confidence=1))
+    times = recovery_times(Mock(cues=cues, alignment=alignment, events=[Event(*span) for span in spans]))
+    assert {ear: list(times[ear].values()) for ear in EARS} == {"left": [0.3, 0.5], "right": [0.5]}
+
+
+def test_a_howl_that_lasts_as_long_as_the_hand_fails_on_recovery(run):
+    scenario = 'audio = "flute.flac"\nmovements = [{ start_s = 0.5 }]\nprocedure.kind = "recovery"'
+    assert "recovery" in failed(run(scenario, events=[Event("howl", "left", 1.2, 2.15)]))
+
+
+def test_less_gain_is_further_from_the_preference_for_soft_speech(run):
+    fitted, quiet = found(run(VOLUME)), found(run(VOLUME, "gain_db = -5", folder="other"))
+    error, lost = (f"{name} (55 dB SPL in babble)" for name in (figures.VOLUME_ERROR, figures.SII_LOST))
+    assert len(fitted) == 4
+    assert quiet[error] - fitted[error] == pytest.approx(5, abs=0.5)
+    assert quiet[lost] > fitted[lost] + 0.05
+
+
+@pytest.mark.parametrize(("rate", "percent"), [(0.5, 25), (0, 100), (-0.2, 144)])
+def test_corrections_shrink_only_for_an_aid_that_learns(run, rate, percent):
+    item = run(LEARNING, f"volume_learning = {rate}")
+    assert found(item)[figures.CORRECTION_LEFT] == pytest.approx(percent, abs=6)
+    assert ("learning" in failed(item)) == (rate <= 0)
+    # The closing take shows that what was learned does not reach later scenarios.
+    untaught = run(SPEECH, folder="other").takes[0]
+    assert item.takes[-1].measures["left"].level_db_spl == pytest.approx(
+        untaught.measures["left"].level_db_spl, abs=0.3
+    )
+
+
+def test_an_aid_with_nothing_to_learn_does_not_pass(run):
+    loud = LEARNING.replace("[55, 85]", "[85]")
+    wish_db = run(loud.replace("days = 3", "days = 2\nreach_db = 20")).takes[1].volume_db
+    item = run(loud, f"gain_db = {wish_db}", folder="other")
+    assert item.verdict == "invalid" and "nothing to learn" in item.message
+
+
+def test_learning_cannot_be_resumed_halfway(run, tmp_path):
+    run(LEARNING)
+    for path in tmp_path.glob("run/takes/test/*-step-1[0-9]*"):
+        path.unlink()
+    assert "lost in the interruption" in run(LEARNING).message
+
+
+@pytest.mark.parametrize(
+    ("scenario", "message"),
+    [
+        (STABLE_GAIN + "strat_db = 0", "Did you mean `start_db`"),
+        (SPEECH + 'procedure.kind = "recovery"', "needs movements"),
+        (
+            'audio = "flute.flac"\nmovements = [{ start_s = 0 }]\nprocedure.kind = "entrainment"',
+            "still feedback",
+        ),
+        (VOLUME.replace('tags = "speech"', ""), "the tag `speech`"),
+        (VOLUME.replace("babble", "gone"), "there is no file"),
+        (VOLUME.replace('"babble.flac"', '["babble.flac", "babble.flac"]'), "the same name"),
+    ],
+)
+def test_a_scenario_must_suit_its_procedure(run, scenario, message):
+    with pytest.raises(HearingAidError, match=message):
+        run(scenario)
