@@ -1,0 +1,54 @@
+import re
+from collections import defaultdict
+
+import numpy as np
+import pytest
+
+from hearing_aid.audio import read_audio
+from hearing_aid.config import CONFIG_NAME, load_project
+from hearing_aid.gates.limits import Limits
+from hearing_aid.scenario import OPT_IN_TAGS
+from hearing_aid.scenario_files import load_scenarios
+from hearing_aid_scenarios import BUILT_IN, DEMO
+from hearing_aid_scenarios.synthesis import SOUNDS
+from support.needs import CHECKOUT
+
+PROJECT = load_project(DEMO / CONFIG_NAME)
+SUITE = [one for one in load_scenarios(PROJECT, BUILT_IN) if OPT_IN_TAGS.isdisjoint(one.tags)]
+
+
+def test_each_sound_is_played_still_and_with_movement():
+    moving = defaultdict(set)
+    for scenario in SUITE:
+        moving[scenario.audio].add(bool(scenario.movements))
+    assert len(SUITE) >= 12
+    assert all(kinds == {False, True} for kinds in moving.values())
+    assert {"speech", "music", "daily", "look-alike"} <= {tag for scenario in SUITE for tag in scenario.tags}
+
+
+def test_the_package_stays_under_10_mb():
+    assert sum(path.stat().st_size for path in BUILT_IN.parent.rglob("*.flac")) < 10e6
+
+
+@pytest.mark.parametrize(
+    ("seed", "sound"), list(enumerate(SOUNDS)), ids=lambda value: getattr(value, "__name__", "")
+)
+def test_the_shipped_audio_is_what_the_script_makes(seed, sound):
+    shipped = read_audio(BUILT_IN / "audio" / f"{sound.__name__}.flac").samples[:, 0]
+    assert np.corrcoef(shipped, sound(np.random.default_rng(seed)))[0, 1] > 0.99
+
+
+def test_the_checkouts_project_is_the_demo():
+    own = load_project(CHECKOUT / CONFIG_NAME)
+    assert own.root / own.settings.baselines == DEMO / "baselines"
+    assert own.settings.model_dump(exclude={"baselines"}) == PROJECT.settings.model_dump(
+        exclude={"baselines"}
+    )
+
+
+def test_the_manual_gives_the_real_defaults():
+    rows = re.findall(
+        r"^\| `(\w+)` \| ([\d.]+) \|", (CHECKOUT / "docs/gates.md").read_text("utf-8"), re.MULTILINE
+    )
+    assert len(rows) > 15
+    assert Limits(**{key: float(default) for key, default in rows}).model_dump() == Limits().model_dump()
