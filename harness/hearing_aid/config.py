@@ -8,6 +8,7 @@ from pydantic import Field
 
 from hearing_aid.audiogram import Audiogram
 from hearing_aid.audiogram_files import load_audiograms
+from hearing_aid.baselines.store import BaselineStore
 from hearing_aid.errors import HearingAidError
 from hearing_aid.gates.limits import Limits
 from hearing_aid.rigs.settings import AidSetup, RigSettings
@@ -114,6 +115,10 @@ class Project:
 
     def group(self, rig: str) -> str:
         return self.rig(rig).group or rig
+
+    def baselines(self, aid: Aid, group: str) -> BaselineStore:
+        folder, audio = self.root / self.settings.baselines, self.root / self.settings.baseline_audio
+        return BaselineStore(folder, audio, aid.baseline, group)
 
     def choose_rigs(self, named: Sequence[str] = ()) -> list[str]:
         """The interchangeable rigs that a run may use. Beside a real rig, the simulator must be named."""

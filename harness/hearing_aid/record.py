@@ -68,6 +68,8 @@ class TakeRecord(Schema):
     rig: str = ""
     volume_db: float = 0
     """Relative to the aid's own setting."""
+    request_sha256: str = ""
+    """Of what was asked for: sound, level, movements and volume. A stored take stands in for nothing else."""
     started: datetime
     duration_s: float
     programme_s: tuple[float, float]
@@ -178,6 +180,8 @@ class RigRecord(Schema):
     calibrated: datetime | None = None
     calibration_expires: datetime | None = None
     calibration_sha256: str | None = None
+    setup_sha256: str = ""
+    """Of the rig's table and the firmware image."""
     identity: Identity | None = None
     problems: tuple[Problem, ...] = ()
 

@@ -1,9 +1,9 @@
 """A run on disk: run.json, and a folder of takes for each item."""
 
-import hashlib
 import json
 import re
-from pathlib import Path
+import shutil
+from pathlib import Path, PureWindowsPath
 from typing import TypeVar
 
 import numpy as np
@@ -11,7 +11,7 @@ from pydantic import ValidationError
 
 from hearing_aid.audio import Audio, read_audio, write_audio
 from hearing_aid.errors import HearingAidError
-from hearing_aid.files import file_sha256, write_text
+from hearing_aid.files import file_sha256, replacing, text_sha256, write_text
 from hearing_aid.record import RunRecord, StoredFile, TakeRecord
 from hearing_aid.schema import Schema
 from hearing_aid.take import Take
@@ -55,16 +55,60 @@ def write_run(folder: Path, run: RunRecord) -> None:
         write_text(folder / SEAL_NAME, f"{file_sha256(folder / RECORD_NAME)}  {RECORD_NAME}\n")
 
 
+def refuse_if_edited(folder: Path) -> None:
+    seal = folder / SEAL_NAME
+    if seal.is_file() and not seal.read_text(encoding="utf-8").startswith(file_sha256(folder / RECORD_NAME)):
+        raise HearingAidError(
+            f"{folder / RECORD_NAME}: has changed since the run finished. Restore it from a copy."
+        )
+
+
 def safe_name(name: str) -> str:
     """A short file name, valid on every system, that no other name shares even where case is ignored."""
     if re.fullmatch(r"(?!(con|prn|aux|nul|com\d|lpt\d)$)[a-z0-9][a-z0-9_-]{0,59}", name):
         return name
     words = "-".join(re.findall(r"[a-z0-9_]+", name.lower()))
-    return f"{words[-50:].lstrip('-') or 'x'}-{hashlib.sha256(name.encode()).hexdigest()[:8]}"
+    return f"{words[-50:].lstrip('-') or 'x'}-{text_sha256(name)[:8]}"
 
 
 def item_folder(item: str) -> str:
     return f"{TAKES}/{safe_name(item)}"
+
+
+def take_stem(item: str, take: TakeRecord) -> str:
+    """Its files lie as in a labelled folder: STEM.flac, STEM.ref.flac and STEM.txt, with STEM.json."""
+    step = f"-step-{take.step}" if take.step > 1 else ""
+    attempt = f"-attempt-{take.attempt}" if take.attempt > 1 else ""
+    return f"{item_folder(item)}/repeat-{take.repeat}{step}{attempt}"
+
+
+def write_take_record(folder: Path, item: str, take: TakeRecord) -> str:
+    """A take is finished once this is written, so it comes after the take's other files."""
+    path = f"{take_stem(item, take)}.json"
+    write_text(folder / path, take.model_dump_json(indent=1))
+    return path
+
+
+def read_take_records(folder: Path, item: str) -> list[TakeRecord]:
+    takes = [read_record(TakeRecord, path) for path in (folder / item_folder(item)).glob("repeat-*.json")]
+    return sorted(takes, key=lambda take: (take.repeat, take.step, take.attempt))
+
+
+def files_of(take: TakeRecord) -> list[StoredFile]:
+    return [file for file in (take.recording, take.reference, take.labels) if file]
+
+
+def copy_in(folder: Path, source: Path, file: StoredFile) -> None:
+    with replacing(folder / file.path) as partial:
+        shutil.copyfile(verified(source, file), partial)
+
+
+def refuse_if_used(folder: Path) -> None:
+    if folder.is_file() or any((folder / name).exists() for name in (RECORD_NAME, TAKES, "index.html")):
+        raise HearingAidError(
+            f"{folder}: is in use, and a run is never overwritten. "
+            f"Name a new folder, or finish this run with --hearing-aid-resume."
+        )
 
 
 def stored(folder: Path, path: Path) -> StoredFile:
@@ -81,8 +125,10 @@ def store_audio(folder: Path, stem: str, audio: Audio) -> StoredFile:
 def verified(folder: Path, file: StoredFile) -> Path:
     """The path of a stored file that is inside the run and has not changed."""
     path = folder / file.path
-    if not path.resolve().is_relative_to(folder.resolve()):
+    if PureWindowsPath(file.path).anchor or ".." in PureWindowsPath(file.path).parts:
         raise HearingAidError(f"{folder}: its record names {file.path}, which is outside the run.")
+    if not path.resolve().is_relative_to(folder.resolve()):
+        raise HearingAidError(f"{path}: is a link to a file outside the run.")
     if not path.is_file() or file_sha256(path) != file.sha256:
         raise HearingAidError(
             f"{path}: is missing or has changed since it was recorded. Restore it from a copy."

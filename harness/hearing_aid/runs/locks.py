@@ -1,0 +1,83 @@
+"""OS locks on rigs, rooms and run folders. They hold against any process, and go when their holder dies."""
+
+import os
+from collections.abc import Iterator, Mapping
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
+from pathlib import Path
+from time import monotonic, sleep
+
+from filelock import BaseFileLock, FileLock, Timeout
+
+from hearing_aid.errors import HearingAidError
+from hearing_aid.files import text_sha256
+from hearing_aid.rigs.settings import RigSettings
+
+PATIENCE_S = 10
+"""The workers of a killed pytest take some seconds to notice, and to let go."""
+
+
+@contextmanager
+def holding_any_rig(rigs: Mapping[str, RigSettings]) -> Iterator[str]:
+    """Hold the first of these rigs that is free, and give its name. A simulated rig is always free."""
+    deadline = monotonic() + PATIENCE_S
+    while True:
+        for name, rig in rigs.items():
+            if rig.simulated:
+                yield name
+                return
+            if _try(lock := _rig_lock(rig)):
+                try:
+                    yield name
+                finally:
+                    lock.release()
+                return
+        if monotonic() > deadline:
+            raise HearingAidError(
+                f"Another run or rig command is using the rig {' and '.join(rigs)}. Wait for it, or stop it."
+            )
+        sleep(0.1)
+
+
+def holding_rig(name: str, rig: RigSettings) -> AbstractContextManager[str]:
+    return holding_any_rig({name: rig})
+
+
+def is_free(rig: RigSettings) -> bool:
+    lock = _rig_lock(rig)
+    free = _try(lock)
+    lock.release()
+    return free
+
+
+def holding_room(rig: RigSettings) -> AbstractContextManager[object]:
+    """Waits until no other rig of this room plays. Rigs that name no room are taken to share one."""
+    return nullcontext() if rig.simulated else _lock("room", (rig.room or "").casefold())
+
+
+def hold_folder(folder: Path) -> BaseFileLock:
+    lock = _lock("run", os.path.normcase(folder.resolve()))
+    if not _try(lock):
+        raise HearingAidError(f"{folder}: another pytest is writing this run. Wait for it, or stop it.")
+    return lock
+
+
+def _rig_lock(rig: RigSettings) -> BaseFileLock:
+    """By the hardware, since two projects may each have their own name for it."""
+    assert rig.card
+    return _lock("rig", rig.card.name.casefold(), rig.card.loudspeaker, sorted(rig.card.environment.items()))
+
+
+def _try(lock: BaseFileLock) -> bool:
+    with suppress(Timeout):
+        lock.acquire(blocking=False)
+    return lock.is_locked
+
+
+def _lock(kind: str, *key: object) -> BaseFileLock:
+    # Not the temporary folder, which on Windows and macOS differs between a CI service and a person.
+    shared = Path(os.environ.get("PROGRAMDATA", "/tmp")) / "hearing-aid-locks"
+    folder = Path(os.environ.get("HEARING_AID_LOCKS", shared))
+    with suppress(FileExistsError):
+        folder.mkdir(parents=True)
+        folder.chmod(0o777)
+    return FileLock(folder / f"{kind}-{text_sha256(*key)[:16]}.lock", mode=0o666, thread_local=False)

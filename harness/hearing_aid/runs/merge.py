@@ -1,0 +1,87 @@
+"""Joining the shards of a run, one from each PC, into one run."""
+
+from collections import Counter
+from collections.abc import Sequence
+from datetime import UTC, datetime
+from pathlib import Path
+
+from hearing_aid.config import Project
+from hearing_aid.errors import HearingAidError
+from hearing_aid.record import ItemRecord, RunRecord, StoredFile
+from hearing_aid.runs import folder as disk
+from hearing_aid.runs.ledger import in_planned_order, new_id, pooled_item, refuse_other_firmware
+from hearing_aid.runs.plan import Plan
+from hearing_aid.scenario import Scenario
+from hearing_aid.scenario_files import POOLED
+
+
+def merge(shards: Sequence[Path], folder: Path, project: Project, scenarios: Sequence[Scenario]) -> RunRecord:
+    """The pooled item is judged here, since no shard has all scenarios. What no shard has stays missing."""
+    disk.refuse_if_used(folder)
+    runs = [disk.read_run(shard) for shard in shards]
+    _refuse_strangers(shards, runs)
+    first = runs[0]
+    run = first.model_copy(
+        update={
+            "id": new_id(first.aid),
+            "started": min(one.started for one in runs),
+            "finished": datetime.now(UTC),
+            "tester": ", ".join(dict.fromkeys(one.tester for one in runs)),
+            "rigs": tuple(dict.fromkeys(rig for one in runs for rig in one.rigs)),
+            "model": max((one.model for one in runs), key=lambda model: model.mcc is not None),
+            "planned": tuple(dict.fromkeys(name for one in runs for name in one.planned)),
+        }
+    )
+    refuse_other_firmware(run.rigs)
+    items = [item for one in runs for item in one.items if item.kind != "pooled"]
+    if twice := [name for name, count in Counter(item.name for item in items).items() if count > 1]:
+        raise HearingAidError(
+            f"More than one shard has {twice[0]}, and a second try must not hide a first. "
+            "Give each shard once."
+        )
+    plan = Plan(project, project.aid(run.aid), scenarios, (), run.seed, replayed=run)
+    if run.rigs and plan.config_sha256 != run.config_sha256:
+        raise HearingAidError(
+            f"{project.path}: the aid, scenarios or limits are not those of the shards. "
+            "Merge in a checkout of the project that they ran."
+        )
+    _copy_files(shards, runs, folder)
+    if POOLED in run.planned and run.rigs and {item.name for item in items}.issuperset(plan.suite):
+        items.append(pooled_item(plan, items, folder))
+    run = run.model_copy(update={"items": in_planned_order(items, run.planned)})
+    disk.write_run(folder, run)
+    return run
+
+
+def _refuse_strangers(shards: Sequence[Path], runs: Sequence[RunRecord]) -> None:
+    first = runs[0]
+    for shard, run in zip(shards, runs, strict=True):
+        disk.refuse_if_edited(shard)
+        same = {
+            "aid": run.aid == first.aid,
+            "profile, scenarios, limits or group of rigs": run.config_sha256 == first.config_sha256,
+            "detector model": run.model.sha256 == first.model.sha256,
+            "version of pytest-hearing-aid": run.tool_version == first.tool_version,
+            "replayed run": run.replay_of == first.replay_of,
+        }
+        if differs := next((what for what, equal in same.items() if not equal), None):
+            raise HearingAidError(
+                f"{shard} and {shards[0]} are not shards of one run: they differ in the {differs}."
+            )
+
+
+def _copy_files(shards: Sequence[Path], runs: Sequence[RunRecord], folder: Path) -> None:
+    items = [(shard, item) for shard, run in zip(shards, runs, strict=True) for item in run.items]
+    files = [(shard, file) for shard, item in items for file in _files(item)]
+    for shard, file in files:  # A damaged shard must not leave half a run behind.
+        disk.verified(shard, file)
+    for shard, file in files:
+        disk.copy_in(folder, shard, file)
+    for _, item in items:
+        for take in item.takes:
+            disk.write_take_record(folder, item.name, take)
+
+
+def _files(item: ItemRecord) -> list[StoredFile]:
+    baseline = [take.recording for take in item.baseline.takes if take.recording] if item.baseline else []
+    return [*baseline, *(file for take in item.takes for file in disk.files_of(take))]

@@ -1,0 +1,36 @@
+"""Judging a stored run again, with today's limits, baselines and model, and no rig."""
+
+from collections.abc import Collection
+from pathlib import Path
+
+from hearing_aid.config import Aid
+from hearing_aid.errors import HearingAidError
+from hearing_aid.record import RunRecord
+from hearing_aid.runs import folder as disk
+
+
+def read_replayable(source: Path, aid: Aid) -> RunRecord:
+    run = disk.read_run(source)
+    disk.refuse_if_edited(source)
+    if run.aid != aid.name:
+        raise HearingAidError(f"{source}: is a run of {run.aid}. Replay it with --hearing-aid={run.aid}.")
+    if not run.rigs or not any(item.takes for item in run.items):
+        raise HearingAidError(f"{source}: has no takes to judge.")
+    for item in run.items:
+        if item.conditions and item.conditions.fitting != aid.fitting:
+            raise HearingAidError(
+                f"{source}: was recorded with another fitting ({item.conditions.fitting}). "
+                f"Set {aid.name} back to it, or start a new run."
+            )
+    return run
+
+
+def copy_takes(run: RunRecord, source: Path, folder: Path, names: Collection[str]) -> None:
+    """Valid takes lose what the old model found, so that they are analysed again. Invalid ones stay so."""
+    for item in run.items:
+        for take in item.takes if item.name in names else ():
+            if not take.problems:
+                take = take.model_copy(update={"labels": None, "events": (), "measures": {}})
+            for file in disk.files_of(take):
+                disk.copy_in(folder, source, file)
+            disk.write_take_record(folder, item.name, take)

@@ -1,0 +1,48 @@
+"""What the `hearing_aid` fixture gives a custom test."""
+
+from typing import Any
+
+from hearing_aid.audio import Audio
+from hearing_aid.errors import HearingAidError
+from hearing_aid.record import TakeRecord
+from hearing_aid.runs.folder import read_take
+from hearing_aid.runs.plan import Plan
+from hearing_aid.runs.player import Player
+from hearing_aid.scenario_files import make_scenario
+from hearing_aid.toml_files import suggestion
+
+
+class HearingAid:
+    def __init__(self, plan: Plan, player: Player) -> None:
+        self.name = plan.aid.name
+        self.profile = plan.aid.profile
+        self._plan, self._player = plan, player
+        self.fault: Exception | None = None
+        """Why a take was invalid. It spoils the test even if the test catches it."""
+
+    def play(self, scenario: str | None = None, *, volume_db: float = 0, **keys: Any) -> list[TakeRecord]:
+        """One valid take for each repeat.
+
+        The keys are those of a scenario file, with paths relative to the project. With the name of one of
+        the project's scenarios, they replace its own. `volume_db` is relative to the aid's setting.
+        """
+        project, known = self._plan.project, {one.name: one for one in self._plan.scenarios}
+        try:
+            if scenario is not None and scenario not in known:
+                raise HearingAidError(
+                    f"No scenario is named `{scenario}` (for a file, use audio=). "
+                    f"{suggestion(scenario, known)}"
+                )
+            table = (
+                dict(known[scenario]) if scenario else {"name": "custom", "repeats": project.settings.repeats}
+            )
+            made = make_scenario(table | keys, project.root, self._player.item)
+            return self._player.repeat(made.programme(), made.movements, made.repeats, volume_db)
+        except (HearingAidError, OSError) as error:
+            self.fault = self.fault or error
+            raise
+
+    def recording(self, take: TakeRecord) -> Audio:
+        """Left and right, in pascal."""
+        audio = read_take(self._player.folder, take).recording
+        return Audio(audio.samples * take.recording_full_scale_pa, audio.rate_hz)

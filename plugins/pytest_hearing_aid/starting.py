@@ -1,0 +1,121 @@
+"""From the options to a plan, and the plugins that carry it out in this process."""
+
+import os
+import re
+import secrets
+from pathlib import Path
+
+import pytest
+
+from hearing_aid.config import Project, find_config, load_project
+from hearing_aid.errors import HearingAidError
+from hearing_aid.runs.folder import read_run
+from hearing_aid.runs.journal import Journal
+from hearing_aid.runs.ledger import Ledger
+from hearing_aid.runs.plan import Plan
+from hearing_aid.runs.replay import read_replayable
+from hearing_aid.scenario_files import load_scenarios
+from hearing_aid_scenarios import BUILT_IN
+from pytest_hearing_aid.collection import Collecting
+from pytest_hearing_aid.playing import Playing
+from pytest_hearing_aid.recording import Recording
+from pytest_hearing_aid.workers import Brief, Distributing, RemoteJournal
+
+_LOOKING_ONLY = (
+    "collectonly",
+    "setuponly",
+    "setupplan",
+    "showfixtures",
+    "show_fixtures_per_test",
+    "help",
+    "markers",
+)
+
+
+def start(config: pytest.Config) -> None:
+    try:
+        if hasattr(config, "workerinput"):
+            _start_worker(config)
+        else:
+            _start_controller(config)
+    except (HearingAidError, OSError) as error:
+        raise pytest.UsageError(str(error)) from None
+
+
+def _start_controller(config: pytest.Config) -> None:
+    """In a run without workers, this process also plays."""
+    project = _project(config)
+    results, resume, replay = (_folder(config, name) for name in ("results", "resume", "replay"))
+    if resume and (replay or results not in (None, resume)):
+        raise HearingAidError("--hearing-aid-resume names the run's folder. Give no other folder with it.")
+    earlier = read_run(resume) if resume else None
+    replayed = read_replayable(replay, project.aid(config.option.hearing_aid)) if replay else None
+    stored = earlier or replayed
+    brief = Brief(
+        seed=replayed.seed
+        if replayed
+        else _seed(config, earlier.seed if earlier else secrets.randbelow(2**31)),
+        replayed=replayed,
+        planned_earlier=stored.planned if stored else (),
+    )
+    plan = _plan(config, project, brief)
+    if any(config.getoption(name, False) for name in _LOOKING_ONLY):
+        _register(config, plan, brief, None)
+        return
+    ledger = Ledger(plan, resume or results, resume=bool(resume), source=replay)
+    config.add_cleanup(ledger.close)
+    _register(config, plan, brief, ledger)
+    config.pluginmanager.register(Recording(config, ledger), "hearing-aid-recording")
+    if config.pluginmanager.has_plugin("xdist"):
+        config.pluginmanager.register(Distributing(ledger, brief), "hearing-aid-distributing")
+
+
+def _start_worker(config: pytest.Config) -> None:
+    os.environ.setdefault("OMP_NUM_THREADS", "1")  # The workers are the parallelism.
+    journal = RemoteJournal(config.workerinput["hearing_aid"])  # type: ignore[attr-defined]
+    config.add_cleanup(journal.close)
+    _register(config, _plan(config, _project(config), journal.brief), journal.brief, journal)
+
+
+def _register(config: pytest.Config, plan: Plan, brief: Brief, journal: Journal | None) -> None:
+    collecting = Collecting(config, plan, _shard(config), brief.planned_earlier)
+    config.pluginmanager.register(collecting, "hearing-aid-collecting")
+    config.pluginmanager.register(Playing(plan, collecting, journal), "hearing-aid-playing")
+
+
+def _project(config: pytest.Config) -> Project:
+    here = config.invocation_params.dir
+    if named := config.option.hearing_aid_config:
+        return load_project((here / named).resolve())
+    return load_project(find_config([*((here / arg.split("::")[0]).resolve() for arg in config.args), here]))
+
+
+def _plan(config: pytest.Config, project: Project, brief: Brief) -> Plan:
+    aid = project.aid(config.option.hearing_aid)
+    named = brief.rig or config.option.hearing_aid_rig
+    rigs = [] if brief.replayed else project.choose_rigs([] if named is None else named.split(","))
+    return Plan(project, aid, load_scenarios(project, BUILT_IN), rigs, brief.seed, brief.replayed)
+
+
+def _folder(config: pytest.Config, name: str) -> Path | None:
+    given = config.getoption(f"--hearing-aid-{name}")
+    if given == "":  # As from a variable that a job did not set.
+        raise HearingAidError(f"--hearing-aid-{name} needs a folder.")
+    return given and (config.invocation_params.dir / Path(given).expanduser()).resolve()
+
+
+def _seed(config: pytest.Config, default: int) -> int:
+    given = config.option.hearing_aid_seed
+    if given is not None and not given.isdecimal():
+        raise HearingAidError(f"--hearing-aid-seed needs a whole number from 0 up, not {given!r}.")
+    return default if given is None else int(given)
+
+
+def _shard(config: pytest.Config) -> tuple[int, int]:
+    given = config.option.hearing_aid_shard
+    match = re.fullmatch(r"(\d+)/(\d+)", "1/1" if given is None else given)
+    if not match or not 1 <= int(match[1]) <= int(match[2]):
+        raise HearingAidError(
+            f"--hearing-aid-shard needs I/N with I from 1 to N, such as 2/3, not {given!r}."
+        )
+    return int(match[1]), int(match[2])

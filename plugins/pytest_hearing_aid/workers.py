@@ -1,0 +1,138 @@
+"""xdist: a rig for each worker, and a line over which its takes reach the controller as they finish.
+
+Workers on this PC use the same line as remote ones. So the controller alone writes the run folder, and
+the workers of a killed pytest cannot write into a run that is being resumed.
+"""
+
+import shutil
+import tempfile
+import threading
+from collections.abc import Sequence
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import pytest
+
+from hearing_aid.errors import HearingAidError
+from hearing_aid.files import replacing
+from hearing_aid.record import ModelRecord, RigRecord, RunRecord
+from hearing_aid.runs.folder import item_folder
+from hearing_aid.runs.journal import Opening
+from hearing_aid.runs.ledger import Ledger
+from hearing_aid.runs.locks import is_free
+from hearing_aid.schema import Schema
+
+
+class Brief(Schema):
+    """What a worker cannot know from the options."""
+
+    seed: int
+    replayed: RunRecord | None
+    planned_earlier: tuple[str, ...]
+    run_folder: str = ""
+    rig: str | None = None
+    """From the worker's `--tx ...//rig=NAME`. Without it, the worker takes the first rig that is free."""
+
+
+class Distributing:
+    def __init__(self, ledger: Ledger, brief: Brief) -> None:
+        self._ledger, self._brief = ledger, brief
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_xdist_setupnodes(self, config: pytest.Config, specs: list[Any]) -> None:
+        """Start no more workers on this PC than it has free rigs."""
+        if config.option.dist == "each":
+            raise pytest.UsageError(
+                "A run has each scenario once, so --dist=each cannot be. Run once for each rig."
+            )
+        plan = self._ledger.plan
+        if plan.simulated or plan.replayed:
+            return
+        free = sum(is_free(plan.project.rig(name)) for name in plan.rigs)
+        local = [spec for spec in specs if spec.popen and not spec.via and not spec.rig]
+        spare = {id(spec) for spec in local[max(free, 1) :]}
+        specs[:] = [spec for spec in specs if id(spec) not in spare]
+        if spare and (terminal := config.pluginmanager.get_plugin("terminalreporter")):
+            terminal.write_line(
+                f"hearing-aid: rigs free: {free}, so {len(spare)} of the workers are not started."
+            )
+
+    def pytest_configure_node(self, node: Any) -> None:
+        line = node.gateway.newchannel()
+        line.setcallback(partial(self._answer, line))
+        brief = self._brief.model_copy(
+            update={"run_folder": str(self._ledger.folder), "rig": node.gateway.spec.rig}
+        )
+        node.workerinput["hearing_aid"] = {"line": line, "brief": brief.model_dump_json()}
+
+    def _answer(self, line: Any, request: tuple[str, Any]) -> None:
+        """On execnet's thread, which takes a worker's messages in order: takes come before their report."""
+        ledger, (verb, argument) = self._ledger, request
+        handlers: dict[str, Any] = {
+            "begin": lambda text: ledger.begin(Opening.model_validate_json(text)),
+            "add_rig": lambda text: ledger.add_rig(RigRecord.model_validate_json(text)),
+            "set_model": lambda text: ledger.set_model(ModelRecord.model_validate_json(text)),
+            "fetch": lambda item: _pack(ledger.folder, _take_files(ledger.folder, item)),
+            "publish": partial(_unpack, ledger.folder),
+        }
+        try:
+            reply = (None, handlers[verb](argument))
+        except (HearingAidError, OSError) as error:
+            reply = (
+                str(error) if isinstance(error, HearingAidError) else f"On the controller's disk: {error}",
+                None,
+            )
+        line.send(reply)
+
+
+class RemoteJournal:
+    """A worker's Journal. Its folder is scratch space, and holds one item at a time."""
+
+    def __init__(self, given: dict[str, Any]) -> None:
+        self.brief = Brief.model_validate_json(given["brief"])
+        self.run_folder = Path(self.brief.run_folder)
+        self.folder = Path(tempfile.mkdtemp(prefix="hearing-aid-"))
+        self._line = given["line"]
+        self._one_at_a_time = threading.Lock()
+
+    def begin(self, opening: Opening) -> list[str]:
+        return self._ask("begin", opening.model_dump_json())
+
+    def add_rig(self, rig: RigRecord) -> None:
+        self._ask("add_rig", rig.model_dump_json())
+
+    def set_model(self, model: ModelRecord) -> None:
+        self._ask("set_model", model.model_dump_json())
+
+    def fetch(self, item: str) -> None:
+        self.close()
+        _unpack(self.folder, self._ask("fetch", item))
+
+    def publish(self, paths: Sequence[str]) -> None:
+        self._ask("publish", _pack(self.folder, paths))
+
+    def close(self) -> None:
+        shutil.rmtree(self.folder, ignore_errors=True)
+
+    def _ask(self, verb: str, argument: object) -> Any:
+        with self._one_at_a_time:
+            self._line.send((verb, argument))
+            error, result = self._line.receive()
+        if error:
+            raise HearingAidError(error)
+        return result
+
+
+def _take_files(folder: Path, item: str) -> list[str]:
+    return [path.relative_to(folder).as_posix() for path in (folder / item_folder(item)).glob("repeat-*")]
+
+
+def _pack(folder: Path, paths: Sequence[str]) -> list[tuple[str, bytes]]:
+    return [(path, (folder / path).read_bytes()) for path in paths]
+
+
+def _unpack(folder: Path, files: list[tuple[str, bytes]]) -> None:
+    for path, content in files:
+        with replacing(folder / path) as partial_path:
+            partial_path.write_bytes(content)
