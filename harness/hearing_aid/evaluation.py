@@ -8,7 +8,7 @@ from typing import Literal
 import numpy as np
 
 from hearing_aid import metrics
-from hearing_aid.audio import Audio, read_audio
+from hearing_aid.audio import open_audio
 from hearing_aid.detection import Detector
 from hearing_aid.errors import HearingAidError
 from hearing_aid.events import EARS, FRAME_S, Ear, Event
@@ -90,10 +90,9 @@ def evaluate(
         (m, found) for m, found in zip(models, predictions, strict=True) if not isinstance(m, LabelFolder)
     ]
     for recording in scored if detectors else ():
-        sound = _finite(recording.audio)
-        reference = _finite(recording.reference) if use_reference and recording.reference else None
+        reference = open_audio(recording.reference) if use_reference and recording.reference else None
         for detector, found in detectors:
-            found.append(detector.detect(sound, reference))
+            found.append(detector.detect(recording.sound, reference))
         on_recording()
     return Evaluation(
         recordings=len(scored),
@@ -105,13 +104,6 @@ def evaluate(
     )
 
 
-def _finite(path: Path) -> Audio:
-    audio = read_audio(path)
-    if not np.isfinite(audio.samples).all():
-        raise HearingAidError(f"{path}: holds NaN or infinite samples. Record it again, or leave it out.")
-    return audio
-
-
 def _score(
     model: Detector | LabelFolder,
     recordings: Sequence[Recording],
@@ -120,7 +112,9 @@ def _score(
 ) -> ModelScores:
     cases = list(zip(recordings, truths, predictions, strict=True))
     merged = [_tally(*case, None) for case in cases]
-    sided = [(r, truth, found) for r, truth, found in cases if r.channels > 1 and all(e.ear for e in truth)]
+    sided = [
+        (r, truth, found) for r, truth, found in cases if r.sound.channels > 1 and all(e.ear for e in truth)
+    ]
     per_ear = {}
     if any(truth for _, truth, _ in sided) and all(event.ear for *_, found in sided for event in found):
         left, right = ([_tally(*case, ear) for case in sided] for ear in EARS)

@@ -1,6 +1,5 @@
 """Folders of recordings: NAME.wav, its reference NAME.ref.wav, and labels NAME.txt or NAME.ANNOTATOR.txt."""
 
-import hashlib
 import itertools
 import logging
 import math
@@ -12,10 +11,9 @@ from functools import cached_property
 from pathlib import Path
 
 import numpy as np
-import soundfile
 
 from hearing_aid import metrics
-from hearing_aid.audio import AUDIO_SUFFIXES
+from hearing_aid.audio import AUDIO_SUFFIXES, Audio, AudioFile, open_audio
 from hearing_aid.errors import HearingAidError
 from hearing_aid.events import EARS, KINDS, SHORTEST_S, Event, frame_count
 from hearing_aid.labels import read_labels
@@ -38,14 +36,12 @@ class Recording:
     label_files: tuple[Path, ...] = ()
 
     @cached_property
-    def duration_s(self) -> float:
-        with _open(self.audio) as file:
-            return file.frames / file.samplerate
+    def sound(self) -> AudioFile:
+        return open_audio(self.audio)
 
-    @cached_property
-    def channels(self) -> int:
-        with _open(self.audio) as file:
-            return file.channels
+    @property
+    def duration_s(self) -> float:
+        return self.sound.length / self.sound.rate_hz
 
     @property
     def frames(self) -> int:
@@ -57,8 +53,8 @@ class Recording:
         source, mark, _ = self.audio.stem.partition(SOURCE_MARK)
         if mark or self.reference is None:
             return source.casefold()
-        with _open(self.reference) as file:
-            return hashlib.sha256(file.read(60 * file.samplerate, dtype="float32").tobytes()).hexdigest()
+        played = open_audio(self.reference)
+        return Audio(played.read(0, 60 * played.rate_hz), played.rate_hz).sha256()
 
     @cached_property
     def annotations(self) -> dict[str, list[Event]]:
@@ -83,13 +79,6 @@ class Recording:
                     "to this recording and are in seconds, and that the audio is whole."
                 )
         return [e if e.duration_s else replace(e, end_s=e.start_s + SHORTEST_S) for e in events]
-
-
-def _open(path: Path) -> soundfile.SoundFile:
-    try:
-        return soundfile.SoundFile(path)
-    except soundfile.LibsndfileError as error:
-        raise HearingAidError(f"{path}: cannot be read as audio ({error.error_string})") from error
 
 
 def union(events: Iterable[Event]) -> list[Event]:

@@ -12,7 +12,7 @@ import numpy as np
 from pydantic import Field, ValidationError
 
 from hearing_aid import metrics
-from hearing_aid.audio import Sound, read_audio
+from hearing_aid.audio import Sound
 from hearing_aid.errors import HearingAidError
 from hearing_aid.events import EARS, FRAME_S, Event, frame_count, tidy, to_events, to_mask
 from hearing_aid.files import write_text
@@ -89,9 +89,7 @@ def tune_ninos(recordings: Sequence[Recording], about_s: float = 3600) -> Ninos:
     counts = np.zeros((len(HISTORIES), 2, len(thresholds) + 1))
     for recording in recordings:
         howl = to_mask(recording.events() or [], recording.frames, "howl")
-        levels = np.searchsorted(
-            thresholds, steadiness(read_audio(recording.audio), HISTORIES)[:, :2].max(axis=1)
-        )
+        levels = np.searchsorted(thresholds, steadiness(recording.sound, HISTORIES)[:, :2].max(axis=1))
         np.add.at(counts, (np.arange(len(HISTORIES))[:, None], howl.astype(int), levels), 1)
     if not counts.sum(axis=(0, 2)).all():
         raise HearingAidError("tuning NINOS takes recordings with both howl and time without it")

@@ -66,7 +66,7 @@ def test_a_missing_prediction_is_not_a_clean_recording(truth):
 
 def test_audio_that_is_not_finite_is_refused(truth):
     write_audio(truth / "take1.wav", Audio(np.full((40_000, 2), np.nan), 20_000))
-    with pytest.raises(HearingAidError, match=r"take1\.wav.*NaN"):
+    with pytest.raises(HearingAidError, match=r"take1\.wav.*non-finite"):
         evaluate(find_recordings([truth]), [Ninos(history=8, threshold=0.99)])
 
 

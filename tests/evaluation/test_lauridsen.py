@@ -137,5 +137,5 @@ def test_early_stopping_returns_the_network_of_the_best_epoch():
 
 def test_audio_that_is_not_finite_is_not_trained_on(tmp_path):
     write_audio(tmp_path / "a.wav", Audio(np.full(4000, np.nan), 20_000))
-    with pytest.raises(HearingAidError, match="NaN"):
+    with pytest.raises(HearingAidError, match="non-finite"):
         sample_examples(find_recordings([tmp_path]), 100, stretch=1, reference=False)

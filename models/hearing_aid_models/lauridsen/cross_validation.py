@@ -10,7 +10,6 @@ from typing import NamedTuple
 import numpy as np
 
 from hearing_aid import metrics
-from hearing_aid.audio import read_audio
 from hearing_aid.errors import HearingAidError
 from hearing_aid.files import write_text
 from hearing_aid.labelled import Recording, folds, thinned
@@ -140,13 +139,12 @@ def _over_time(detector: Lauridsen, training: Sequence[Recording], test: Sequenc
     ninos = tune_ninos(training, WHOLE_RECORDINGS_S)
     timelines = {}
     for recording in thinned(test, WHOLE_RECORDINGS_S):
-        sound = read_audio(recording.audio)
-        raw = detector.probabilities(sound).argmax(axis=1)
+        raw = detector.probabilities(recording.sound).argmax(axis=1)
         timelines[recording.name] = {
             "labels": metrics.classes(recording.events() or [], len(raw)),
             "network": raw,
             "network, median filter": median_filter(raw),
-            "NINOS": metrics.classes(ninos.detect(sound, None), len(raw)),
+            "NINOS": metrics.classes(ninos.detect(recording.sound, None), len(raw)),
         }
     name = max(timelines, key=lambda name: len(np.unique(timelines[name]["labels"])))
     start = max(0, int(timelines[name]["labels"].astype(bool).argmax()) - TIMELINE_FRAMES // 10)

@@ -11,8 +11,8 @@ import numpy as np
 import torch
 
 from hearing_aid import metrics
-from hearing_aid.audio import read_audio
-from hearing_aid.errors import HearingAidError
+from hearing_aid.alignment import align
+from hearing_aid.audio import open_audio
 from hearing_aid.labelled import Recording
 from hearing_aid_models.lauridsen.spectra import BINS, CHUNK_FRAMES, CONTEXT, ear_spectra, log_spectra
 
@@ -100,21 +100,16 @@ def sample_examples(
 
 def _read_rows(recording: Recording, rows: np.ndarray, with_reference: bool, out: torch.Tensor) -> None:
     """Row `i` is frame `i - CONTEXT // 2`."""
-    sound = read_audio(recording.audio)
     reference, lag_s = None, 0.0
     if with_reference and recording.reference:
-        from hearing_aid.alignment import align
-
-        reference = read_audio(recording.reference)
-        lag_s = float(np.mean([ear.lag_s for ear in align(sound, reference) if ear.found] or [0.0]))
+        reference = open_audio(recording.reference)
+        lag_s = float(np.mean([ear.lag_s for ear in align(recording.sound, reference) if ear.found] or [0.0]))
     for first in np.unique(rows // CHUNK_FRAMES * CHUNK_FRAMES).tolist():
         low, high = np.searchsorted(rows, [first, first + CHUNK_FRAMES]).tolist()
         stop = int(rows[high - 1]) + 1
-        spectra = ear_spectra(sound, first, stop)
+        spectra = ear_spectra(recording.sound, first, stop)
         if reference:
             spectra = np.hstack(
                 [spectra, log_spectra(reference, first, stop, lag_s).mean(axis=1, keepdims=True)]
             )
-        if not np.isfinite(spectra).all():
-            raise HearingAidError(f"{recording.audio}: it or its reference holds NaN or infinite samples")
         out[low:high] = torch.from_numpy(spectra[rows[low:high] - first])

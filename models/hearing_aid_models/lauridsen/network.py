@@ -102,11 +102,11 @@ def undersampled(examples: Whitened) -> Whitened:
 
 
 def build_network(inputs: int, hidden: Sequence[int]) -> nn.Sequential:
-    """Kaiming initialisation: with his weights of unit variance, the first logits are in the hundreds."""
+    """The weights start small. From his, of unit variance, the network generalises far worse."""
     layers: list[nn.Module] = []
     for before, after in itertools.pairwise([inputs, *hidden, len(metrics.CLASSES)]):
         linear = nn.Linear(before, after)
-        nn.init.kaiming_normal_(linear.weight, nonlinearity="relu")
+        nn.init.normal_(linear.weight, std=(3 * before) ** -0.5 if layers else 0.01)
         nn.init.constant_(linear.bias, 0.1)
         layers += [linear, nn.ReLU()]
     return nn.Sequential(*layers[:-1])
