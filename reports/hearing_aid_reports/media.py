@@ -99,7 +99,7 @@ def listening_copy(audio: Audio) -> tuple[np.ndarray, float]:
 
 
 def spectrograms(audio: Audio, to_hz: float) -> list[Image.Image]:
-    """One image per channel, on one scale. A column shows the peak of its frames: short howls stay visible."""
+    """One image per channel, on one scale. A column is the peak of its frames, so short howls show."""
     frames = frame_count(audio.duration_s)
     per_column = math.ceil(frames / MOST_COLUMNS)
     chunk = per_column * max(1024 // per_column, 1)

@@ -24,7 +24,7 @@ def sign_off(
     decision = decide(run, read_waivers(waivers) if waivers else ())
     if decision.obstacles and not draft:
         unused = [
-            f"The waiver for {waiver.scenario} ({waiver.gate}), firmware {waiver.firmware}, covers no failure."
+            f"No failure matches the waiver for {waiver.scenario} ({waiver.gate}) on {waiver.firmware}."
             for waiver in decision.unused_waivers
         ]
         lines = "".join(f"\n  {line}" for line in decision.obstacles + unused)

@@ -52,8 +52,8 @@ def write_bundle(folder: Path, evidence: Mapping[str, Path], page: Callable[[str
 def verify_bundle(folder: Path) -> Verification:
     if not (folder / MANIFEST).is_file():
         raise HearingAidError(
-            f"{folder}: {MANIFEST} is missing. Name the folder that `hearing-aid sign-off` made, unpacked if it "
-            "was zipped."
+            f"{folder}: {MANIFEST} is missing. Name the folder that `hearing-aid sign-off` made, "
+            "unpacked if it was zipped."
         )
     text = (folder / MANIFEST).read_bytes().decode(errors="replace")
     listed = {line[66:]: line[:64] for line in text.splitlines()}

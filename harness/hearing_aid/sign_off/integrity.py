@@ -15,7 +15,8 @@ def intact_files(run: RunRecord, folder: Path) -> list[str]:
     record, seal = folder / RECORD_NAME, folder / SEAL_NAME
     if run.finished and not (seal.is_file() and seal.read_bytes().startswith(file_sha256(record).encode())):
         raise HearingAidError(
-            f"{record}: has changed since the run finished, or {SEAL_NAME} is missing. Restore both from a copy."
+            f"{record}: has changed since the run finished, or {SEAL_NAME} is missing. "
+            "Restore both from a copy."
         )
     if contradiction := next(_contradictions(run), None):
         raise HearingAidError(f"{record}: contradicts itself: {contradiction}. Restore it, or run again.")

@@ -1,0 +1,97 @@
+"""Times the reports on a stored run, on that run grown to 500 takes, and on a year of its nights.
+
+python benchmarks/reports.py RUN
+"""
+
+import json
+import shutil
+import sys
+import tempfile
+import time
+from collections.abc import Callable
+from datetime import timedelta
+from itertools import cycle
+from pathlib import Path
+
+from playwright.sync_api import sync_playwright
+
+from hearing_aid.audio import read_audio
+from hearing_aid.record import RunRecord
+from hearing_aid.runs.folder import item_folder, read_run, write_run
+from hearing_aid.sign_off.bundle import verify_bundle
+from hearing_aid_reports.media import MEDIA_FOLDER
+from hearing_aid_reports.run_report import write_run_report
+from hearing_aid_reports.sign_off_page import sign_off
+from hearing_aid_reports.trend import find_runs, write_trend
+
+
+def grow(source: Path, folder: Path, takes: int) -> RunRecord:
+    """Each copy of a scenario has files of its own, so no work is shared between copies."""
+    run, items = read_run(source), []
+    shutil.copytree(source, folder, ignore=shutil.ignore_patterns("takes", MEDIA_FOLDER))
+    for number, item in enumerate(cycle(item for item in run.items if item.takes)):
+        if sum(len(one.takes) for one in items) >= takes:
+            break
+        name = f"{item.name}-{number}"
+        old, new = item_folder(item.name), item_folder(name)
+        shutil.copytree(source / old, folder / new)
+        copy = item.model_validate_json(item.model_dump_json().replace(f"{old}/", f"{new}/"))
+        items.append(copy.model_copy(update={"name": name}))
+    run = run.model_copy(update={"items": tuple(items), "planned": tuple(item.name for item in items)})
+    write_run(folder, run)
+    return run
+
+
+def timed(name: str, job: Callable[[], object], floor_s: float | None = None) -> float:
+    wall, cpu = time.perf_counter(), time.process_time()
+    job()
+    wall_s, cpu_s = time.perf_counter() - wall, time.process_time() - cpu
+    ratio = f"  {cpu_s / floor_s:.1f} x the floor" if floor_s else ""
+    print(f"  {name:<26}{wall_s:6.2f} s wall {cpu_s:6.2f} s CPU{ratio}")
+    return cpu_s
+
+
+def time_opening(path: Path) -> None:
+    with sync_playwright() as playwright:
+        page = playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page()
+        start = time.perf_counter()
+        page.goto(path.as_uri())
+        page.evaluate("new Promise(drawn => requestAnimationFrame(() => setTimeout(drawn)))")
+        print(f"  {'open in Chromium':<26}{time.perf_counter() - start:6.2f} s wall")
+
+
+def megabytes(folder: Path) -> float:
+    return sum(path.stat().st_size for path in folder.rglob("*") if path.is_file()) / 1e6
+
+
+def time_run(source: Path, folder: Path, count: int) -> None:
+    takes = [take for item in grow(source, folder, count).items for take in item.takes]
+    print(f"{len(takes)} takes, {sum(take.duration_s for take in takes) / 60:.0f} minutes")
+    files = {folder / file.path for take in takes for file in (take.recording, take.reference) if file}
+    floor_s = timed("floor: decode the audio", lambda: [read_audio(file).length for file in files])
+    evidence_mb = megabytes(folder)
+    timed("render", lambda: write_run_report(folder), floor_s)
+    time_opening(folder / "index.html")
+    print(f"  the report adds {megabytes(folder) - evidence_mb:.0f} MB to {evidence_mb:.0f} MB of evidence")
+    bundle = folder.with_name(f"{folder.name}-bundle")
+    timed("sign-off --draft", lambda: sign_off(folder, bundle, draft=True))
+    timed("verify", lambda: verify_bundle(bundle))
+
+
+def time_trend(source: Path, folder: Path) -> None:
+    run = read_run(source)
+    for night in range(365):
+        started = run.started + timedelta(days=night)
+        write_run(folder / str(night), run.model_copy(update={"id": str(night), "started": started}))
+    print(f"365 runs of {len(run.items)} items, {megabytes(folder):.0f} MB of records")
+    records = list(folder.glob("*/run.json"))
+    floor_s = timed("floor: parse the JSON", lambda: [len(json.loads(path.read_bytes())) for path in records])
+    timed("render", lambda: write_trend(find_runs(folder), folder / "trend.html"), floor_s)
+    time_opening(folder / "trend.html")
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as scratch:
+        for size in (50, 500):
+            time_run(Path(sys.argv[1]), Path(scratch, str(size)), size)
+        time_trend(Path(sys.argv[1]), Path(scratch, "nights"))
