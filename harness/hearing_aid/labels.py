@@ -2,6 +2,7 @@
 
 import csv
 import difflib
+import itertools
 import logging
 import math
 import re
@@ -18,20 +19,10 @@ LARGEST_FILE_BYTES = 20_000_000
 _KIND_WORDS: dict[str, Kind] = {"howl": "howl", "howls": "howl", "howling": "howl", "alpha": "alpha"}
 _EAR_WORDS: dict[str, Ear] = {"left": "left", "l": "left", "right": "right", "r": "right"}
 _SEVERITY_WORDS = {"visible", "inaudible", "audible", "annoying", "faint", "light", "slight", "severe"}
-# Passing over a label with one of these words as a mere note could turn an artefact into clean time.
-_SUSPECT_WORDS = {
-    "feedback",
-    "whistle",
-    "whistling",
-    "squeal",
-    "ringing",
-    "chirp",
-    "stm",
-    "artefact",
-    "artifact",
-}
+# Passing over a label with one of these as a mere note could turn an artefact into clean time.
+_SUSPECT = re.compile(r"feedback|whistl|squeal|chirp|\bstm\b|art[ei]fact|alfa", re.IGNORECASE)
 _DOUBTING_WORDS = {"no", "not", "without"}
-_NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|[.,]\d+)(e[-+]?\d+)?", re.IGNORECASE)
+_NUMBER = re.compile(r"[-+]?(\d+([.,]\d*)?|[.,]\d+)(e[-+]?\d+)?", re.IGNORECASE)
 _REMEDY = "Write 'howl' or 'alpha', then 'left' or 'right' if known, or start a note with '#'"
 _BLANK_OR_COMMENT = re.compile(r'[\s,;|"]*|#(?!\S*[\t;,]\d).*')
 _LIKE_A_NUMBER = r"[-+]?[.,]?\d"
@@ -143,12 +134,12 @@ def _meaning(text: str) -> list[tuple[Kind, Ear | None]]:
         ears = ears or list(EARS)
     for word in sorted(words - {*_KIND_WORDS, *_EAR_WORDS, *_SEVERITY_WORDS}):
         expected = KINDS if not kinds else EARS if not ears else ()
-        if close := difflib.get_close_matches(word, expected, n=1, cutoff=0.65):
+        if close := difflib.get_close_matches(word, expected, n=1, cutoff=0.75):
             raise ValueError(f"is {word!r} meant to be {close[0]!r}? {_REMEDY}")
     if kinds and words & _DOUBTING_WORDS and not words & _SEVERITY_WORDS:
         raise ValueError(f"the text may deny the artefact that it names. {_REMEDY}")
     if len(kinds) == len(ears) == 2 and "both" not in words:
         raise ValueError("which artefact is in which ear? Give each its own label")
-    if not kinds and words and (words & _SUSPECT_WORDS or words <= {*_EAR_WORDS, *_SEVERITY_WORDS}):
+    if not kinds and words and (_SUSPECT.search(text) or words <= {*_EAR_WORDS, *_SEVERITY_WORDS}):
         raise ValueError(f"the text does not say which artefact it is. {_REMEDY}")
-    return [(kind, ear) for kind in kinds for ear in ears or [None]]
+    return list(itertools.product(kinds, ears or (None,)))

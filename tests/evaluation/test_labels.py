@@ -54,6 +54,7 @@ def test_forms_of_one_label(path, text):
     [
         ("howl", [("howl", None)]),
         ("slight alpha", [("alpha", None)]),
+        ("howl, severity 3 (high)", [("howl", None)]),
         ("Alpha both ears", [("alpha", "left"), ("alpha", "right")]),
         ("both right", [("howl", "right"), ("alpha", "right")]),
         ("howl+alpha", [("howl", None), ("alpha", None)]),

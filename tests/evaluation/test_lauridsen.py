@@ -123,8 +123,9 @@ def test_classes_are_balanced_by_median_frequency_or_by_undersampling():
 
 def test_early_stopping_returns_the_network_of_the_best_epoch():
     with network.seeded_and_fast(0):
-        training, validation = (network.Whitened(torch.randn(64, 20), torch.arange(64) % 2) for _ in range(2))
-        trained = network.train_network(training, validation, [32, 32], batch=32, patience=3)
+        inputs, classes = torch.randn(64, 20), torch.arange(64) % 4
+        training, validation = network.Whitened(inputs, classes), network.Whitened(inputs, 3 - classes)
+        trained = network.train_network(training, validation, [], batch=32, patience=3)
         loss = torch.nn.functional.cross_entropy(
             network.logits(trained.network, validation), validation.classes
         )

@@ -40,9 +40,8 @@ class Examples:
 
     def of(self, recordings: Iterable[Recording]) -> "Examples":
         wanted = set(recordings)
-        return self[
-            torch.tensor([one in wanted for one in self.recordings], device=self.owners.device)[self.owners]
-        ]
+        keeps = torch.tensor([one in wanted for one in self.recordings], device=self.owners.device)
+        return self[keeps[self.owners]]
 
     def windows(self, context: int) -> torch.Tensor:
         """Shaped (examples, context, channels, BINS)."""
@@ -109,7 +108,6 @@ def _read_rows(recording: Recording, rows: np.ndarray, with_reference: bool, out
         stop = int(rows[high - 1]) + 1
         spectra = ear_spectra(recording.sound, first, stop)
         if reference:
-            spectra = np.hstack(
-                [spectra, log_spectra(reference, first, stop, lag_s).mean(axis=1, keepdims=True)]
-            )
+            played = log_spectra(reference, first, stop, lag_s).mean(axis=1, keepdims=True)
+            spectra = np.hstack([spectra, played])
         out[low:high] = torch.from_numpy(spectra[rows[low:high] - first])

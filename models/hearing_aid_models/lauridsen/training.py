@@ -56,16 +56,15 @@ def train_lauridsen(
     sources = len({recording.source for recording in recordings})
     held_out, *rest = folds(recordings, min(max(sources, 2), 10), seed)
     on_gpu = device.startswith("cuda")
-    most = (
-        torch.cuda.mem_get_info(torch.device(device).index)[0] // 2 if on_gpu else CPU_BYTES
-    ) // BYTES_PER_FRAME
+    memory_bytes = torch.cuda.mem_get_info(torch.device(device).index)[0] // 2 if on_gpu else CPU_BYTES
+    most = memory_bytes // BYTES_PER_FRAME
     progress(f"reading {len(recordings)} recordings")
     examples = sample_examples(recordings, most, stretch=64, reference=False, device=device)
     fitted = examples.of(itertools.chain(*rest))
     batch = int(np.clip(len(examples) // 2000, 32, 2048))
     with network.seeded_and_fast(seed):
         progress("finding the principal components")
-        whitening = network.fit_whitening(fitted, CONTEXT, "none", 400_000 if on_gpu else 50_000, 8)
+        whitening = network.fit_whitening(fitted, CONTEXT, "none", most=min(most // 20, 400_000), passes=8)
         training, validation = whitening(fitted), whitening(examples.of(held_out))
         trained = network.train_network(
             training, validation, [HIDDEN_UNITS], batch=batch, patience=10, progress=progress

@@ -13,7 +13,7 @@ def study(
     paths: Annotated[list[Path], typer.Argument(help="Labelled recordings of five sources or more.")],
     out: Annotated[Path, typer.Option(file_okay=False, help="For index.html, study.json and checkpoints.")],
     frames: Annotated[
-        int, typer.Option(min=1, help="Frames to sample; time and memory grow with it.")
+        int, typer.Option(min=1, max=5_000_000, help="Frames to sample. Each takes 13 kB of memory.")
     ] = 250_000,
     width: Annotated[
         list[int] | None,
