@@ -1,6 +1,7 @@
 """Sound in memory and on disk. Samples are float32, shaped (samples, channels)."""
 
 import hashlib
+import io
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -183,5 +184,7 @@ def read_audio(path: Path) -> Audio:
 def write_audio(path: Path, audio: Audio) -> None:
     """Write float WAV or 24-bit FLAC, by the suffix. FLAC clips at full scale and cannot hold NaN."""
     container, subtype = ("FLAC", "PCM_24") if path.suffix == ".flac" else ("WAV", "FLOAT")
+    encoded = io.BytesIO()  # libsndfile can lose a disk error when it closes a file
+    soundfile.write(encoded, audio.samples, audio.rate_hz, subtype, format=container)
     with replacing(path) as partial:
-        soundfile.write(partial, audio.samples, audio.rate_hz, subtype, format=container)
+        partial.write_bytes(encoded.getbuffer())

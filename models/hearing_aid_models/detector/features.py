@@ -1,0 +1,40 @@
+"""The network's input: four planes of level differences, which do not depend on the recording's own level."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from hearing_aid.spectra import smoothed
+from hearing_aid_models.detector.prediction import TINY, predict
+
+NETWORK_BINS = 128
+PLANES = ("level", "under peak", "fine excess", "excess")
+LIMIT = 14.0  # about 60 dB
+
+
+class Features(NamedTuple):
+    planes: np.ndarray
+    """(frames, bins, PLANES), as natural logarithms of power ratios."""
+    programme_power: float
+
+
+def features_of(heard: np.ndarray, played: np.ndarray) -> Features:
+    """Takes one ear's spectrogram and the reference's, aligned."""
+    scale = _mean_power(heard)
+    heard, played = (
+        power[:, :NETWORK_BINS] * np.float32(1 / _mean_power(power)) for power in (heard, played)
+    )
+    smooth_heard, smooth_played = smoothed(heard), smoothed(played)
+    prediction = predict(smooth_heard, smooth_played)
+    twin_floor = np.float32(prediction.level * 1e-5)
+    out = np.empty((len(PLANES), *heard.shape), dtype=np.float32)
+    np.multiply(heard, np.float32(1e4 / prediction.level), out=out[0])
+    np.multiply(smooth_heard, 100 / (smooth_heard.max(axis=1, keepdims=True) + TINY), out=out[1])
+    np.divide(heard, prediction.power(played), out=out[2])
+    np.divide(smooth_heard, np.maximum(prediction.power(smooth_played), twin_floor), out=out[3])
+    np.clip(out, np.exp(-LIMIT, dtype=np.float32), np.exp(LIMIT, dtype=np.float32), out=out)
+    return Features(np.moveaxis(np.log(out, out=out), 0, -1), prediction.level * scale)
+
+
+def _mean_power(power: np.ndarray) -> float:
+    return max(float(power[::4, :NETWORK_BINS].mean()), 1e-30)

@@ -1,0 +1,69 @@
+"""The classifier. It judges one ear, a block of four frames at a time, and answers for each frame."""
+
+from collections.abc import Sequence
+
+import torch
+from torch import nn
+from torch.nn.utils.fusion import fuse_conv_bn_eval
+
+from hearing_aid.events import KINDS
+from hearing_aid_models.detector.features import NETWORK_BINS, PLANES
+from hearing_aid_models.detector.prediction import BLOCK_FRAMES
+
+_DILATIONS = (1, 2, 4, 8, 1)
+
+
+class _Layer(nn.Module):
+    """Convolution and ReLU, with a shortcut where the shape stays."""
+
+    def __init__(self, convolution: nn.Conv2d, normalised: bool) -> None:
+        super().__init__()
+        self.convolution = convolution
+        self.norm = nn.BatchNorm2d(convolution.out_channels) if normalised else None
+
+    def forward(self, before: torch.Tensor) -> torch.Tensor:
+        after = self.convolution(before)
+        if self.norm is not None:
+            after = self.norm(after)
+        if after.shape == before.shape:
+            after += before
+        return after.relu_()
+
+
+class Network(nn.Module):
+    """Convolutions over time and frequency, pooling over frequency, then dilated convolutions over time.
+
+    `widths` has the channels of each spectral layer, where each rise halves the frequency axis, and last
+    those of the temporal layers. Training from scratch needs `normalised`, which `fold` takes out again.
+    """
+
+    def __init__(self, widths: Sequence[int], normalised: bool = False) -> None:
+        super().__init__()
+        self.widths = tuple(widths)
+        *spectral, temporal = widths
+        convolutions = [nn.Conv2d(len(PLANES), spectral[0], 6, (BLOCK_FRAMES, 4), 1)]
+        for before, after in zip(spectral, spectral[1:], strict=False):  # noqa: RUF007
+            convolutions.append(nn.Conv2d(before, after, 3, (1, 1 if after == before else 2), 1))
+        self.spectral = nn.Sequential(*(_Layer(one, normalised) for one in convolutions))
+        # Howl counts only above 500 Hz, so the layers must know where they are.
+        self.position = nn.Parameter(torch.zeros(1, spectral[0], 1, NETWORK_BINS // 4))
+        convolutions = [nn.Conv2d(2 * spectral[-1], temporal, 1)]
+        convolutions += [nn.Conv2d(temporal, temporal, (3, 1), 1, (n, 0), (n, 1)) for n in _DILATIONS]
+        self.temporal = nn.Sequential(*(_Layer(one, normalised) for one in convolutions))
+        self.head = nn.Linear(temporal, BLOCK_FRAMES * len(KINDS))
+        self.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+
+    def forward(self, planes: torch.Tensor) -> torch.Tensor:
+        """Planes (ears, frames, bins, PLANES) in; logits (ears, frames, KINDS) out."""
+        hidden = self.spectral[0](planes.permute(0, 3, 1, 2))
+        hidden = self.spectral[1:](hidden + self.position.to(hidden.dtype)).permute(0, 2, 3, 1)
+        pooled = torch.cat([hidden.amax(dim=2), hidden.mean(dim=2)], dim=2)
+        hidden = self.temporal(pooled[:, :, None].permute(0, 3, 1, 2))
+        return self.head(hidden[..., 0].transpose(1, 2)).reshape(len(planes), -1, len(KINDS))
+
+    def fold(self) -> "Network":
+        """Merge each batch norm into its convolution."""
+        for layer in self.eval().modules():
+            if isinstance(layer, _Layer) and layer.norm is not None:
+                layer.convolution, layer.norm = fuse_conv_bn_eval(layer.convolution, layer.norm), None
+        return self

@@ -1,0 +1,104 @@
+"""A recording in stretches of bounded length, each with the part of the reference that belongs to it."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from hearing_aid.alignment import SEARCH_FRAMES, find_lags
+from hearing_aid.audio import Sound
+from hearing_aid.events import frame_count
+from hearing_aid.spectra import BIN_HZ, BINS, power_spectrogram
+from hearing_aid_models.detector.prediction import BLOCK_FRAMES, TINY
+
+_LONGEST_FRAMES = frame_count(24)
+_MARGIN_FRAMES = 96
+_NEAR_FRAMES = 16
+_TOP_HZ = 20_000
+
+
+@dataclass(frozen=True)
+class Stretch:
+    recording: Sound
+    reference: Sound | None
+    first_frame: int
+    own: slice
+    """The frames that this stretch answers for. The rest is context, shared with its neighbours."""
+    heard: np.ndarray
+    """Power, shaped (ears, frames, bins), in whole blocks."""
+    played: np.ndarray | None
+    """The reference's power, aligned with each ear."""
+    lags: list[tuple[float, float]]
+    """Per ear, the lag in frames and the confidence in it."""
+
+
+def stretches(recording: Sound, reference: Sound | None) -> Iterator[Stretch]:
+    frames = frame_count(recording.length / recording.rate_hz)
+    edges = np.linspace(0, frames, -(-frames // _LONGEST_FRAMES) + 1).astype(int).tolist()
+    known_lag = None
+    for start, stop in zip(edges, edges[1:], strict=False):  # noqa: RUF007
+        stretch = read_stretch(recording, reference, start, stop, known_lag)
+        lag, confidence = max(stretch.lags, key=lambda found: found[1], default=(0, 0))
+        if confidence >= 0.5:
+            known_lag = lag
+        yield stretch
+
+
+def read_stretch(
+    recording: Sound, reference: Sound | None, start: int, stop: int, known_lag: float | None = None
+) -> Stretch:
+    """Frames `start` to `stop`. The reference is looked for near `known_lag` first, which follows any drift."""
+    first = max(start - _MARGIN_FRAMES, 0)
+    frames = min(stop + _MARGIN_FRAMES, frame_count(recording.length / recording.rate_hz)) - first
+    frames += -frames % BLOCK_FRAMES
+    bins = max(int(min(recording.rate_hz / 2, _TOP_HZ) / BIN_HZ), BINS)
+    heard = power_spectrogram(recording, first, frames, bins)
+    own = slice(start - first, stop - first)
+    if reference is None:
+        return Stretch(recording, reference, first, own, heard, None, [])
+    searches = (
+        [(0, SEARCH_FRAMES)]
+        if known_lag is None
+        else [(round(known_lag), n) for n in (_NEAR_FRAMES, SEARCH_FRAMES)]
+    )
+    for centre, reach in searches:
+        offset = max(first - centre - reach, 0)
+        end = min(first + frames - centre + reach, frame_count(reference.length / reference.rate_hz) + 1)
+        played = power_spectrogram(reference, offset, max(end - offset, 4), bins)
+        played = played[0] if len(played) == 1 else played.mean(axis=0)
+        shift = first - offset
+        lags = find_lags(heard, played, centre - reach - shift, centre + reach - shift)
+        lags = [(lag + shift, confidence) for lag, confidence in lags]
+        best_lag, best_confidence = max(lags, key=lambda found: found[1])
+        if best_confidence >= 0.5:
+            break
+    else:
+        best_lag = best_lag if known_lag is None else known_lag
+    lags = [(lag if confidence >= 0.5 else best_lag, confidence) for lag, confidence in lags]
+    return Stretch(
+        recording,
+        reference,
+        first,
+        own,
+        heard,
+        np.stack([_delayed(played, lag - shift, frames) for lag, _ in lags]),
+        lags,
+    )
+
+
+def _delayed(power: np.ndarray, lag: float, frames: int) -> np.ndarray:
+    delayed = np.zeros((frames, power.shape[1]), dtype=np.float32)
+    whole = int(np.floor(lag))
+    for by, weight in ((whole, 1 + whole - lag), (whole + 1, lag - whole)):
+        part = power[max(-by, 0) :][: max(frames - max(by, 0), 0)]
+        delayed[max(by, 0) :][: len(part)] += part * np.float32(weight)
+    return delayed
+
+
+def other_ears(heard: np.ndarray) -> np.ndarray:
+    """With no reference, each ear stands in for the other's: they share the programme, and seldom a howl."""
+    if len(heard) == 2:
+        left, right = heard[:, ::16] + TINY
+        if np.log(left / right).std() > 0.3:  # else it is one ear on both channels
+            return heard[::-1]
+    return np.zeros_like(heard)
