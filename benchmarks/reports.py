@@ -15,7 +15,8 @@ from pathlib import Path
 
 from playwright.sync_api import sync_playwright
 
-from hearing_aid.audio import read_audio
+from hearing_aid.audio import read_audio, write_audio
+from hearing_aid.files import file_sha256
 from hearing_aid.record import RunRecord
 from hearing_aid.runs.folder import item_folder, read_run, write_run
 from hearing_aid.sign_off.bundle import verify_bundle
@@ -26,7 +27,7 @@ from hearing_aid_reports.trend import find_runs, write_trend
 
 
 def grow(source: Path, folder: Path, takes: int) -> RunRecord:
-    """Each copy of a scenario has files of its own, so no work is shared between copies."""
+    """Each copy of a scenario has files of its own. One changed sample keeps them from sharing work."""
     run, items = read_run(source), []
     shutil.copytree(source, folder, ignore=shutil.ignore_patterns("takes", MEDIA_FOLDER))
     for number, item in enumerate(cycle(item for item in run.items if item.takes)):
@@ -35,8 +36,13 @@ def grow(source: Path, folder: Path, takes: int) -> RunRecord:
         name = f"{item.name}-{number}"
         old, new = item_folder(item.name), item_folder(name)
         shutil.copytree(source / old, folder / new)
-        copy = item.model_validate_json(item.model_dump_json().replace(f"{old}/", f"{new}/"))
-        items.append(copy.model_copy(update={"name": name}))
+        record = item.model_dump_json().replace(f"{old}/", f"{new}/")
+        for path in (folder / new).glob("*.flac"):
+            before, audio = file_sha256(path), read_audio(path)
+            audio.samples[0] = number / 2**20
+            write_audio(path, audio)
+            record = record.replace(before, file_sha256(path))
+        items.append(item.model_validate_json(record).model_copy(update={"name": name}))
     run = run.model_copy(update={"items": tuple(items), "planned": tuple(item.name for item in items)})
     write_run(folder, run)
     return run

@@ -41,6 +41,7 @@ class Change:
 class Pairing:
     name: str
     verdicts: tuple[str, ...]
+    failed_gates: list[list[str]]
     changes: dict[Quantity, list[Change]]
     """The ear that changed most comes first."""
     charts: list[Chart]
@@ -69,8 +70,12 @@ def write_comparison(first: Path, second: Path, page: Path) -> Path:
 
 def _pair(name: str, first: ItemRecord | None, second: ItemRecord | None) -> Pairing:
     verdicts = tuple(item.verdict if item else "missing" for item in (first, second))
+    failed = [
+        list(dict.fromkeys(gate.gate for gate in item.gates if gate.outcome == "failed")) if item else []
+        for item in (first, second)
+    ]
     if not (first and second):
-        return Pairing(name, verdicts, {}, [], [])
+        return Pairing(name, verdicts, failed, {}, [], [])
     before, after = summarise(first), summarise(second)
     changes = {}
     for quantity in before:
@@ -82,7 +87,8 @@ def _pair(name: str, first: ItemRecord | None, second: ItemRecord | None) -> Pai
         for (key, one), (_, other) in zip(first.conditions or (), second.conditions or (), strict=False)
         if one != other
     ]
-    return Pairing(name, verdicts, changes, band_charts(measured(second), measured(first), "B", "A"), unlike)
+    charts = band_charts(measured(second), measured(first), "B", "A")
+    return Pairing(name, verdicts, failed, changes, charts, unlike)
 
 
 def _cautions(first: RunRecord, second: RunRecord) -> Iterator[str]:

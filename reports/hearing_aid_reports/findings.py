@@ -19,6 +19,8 @@ class Finding:
     """Where it shows, worst first. The message is about the first."""
     remedy: str = ""
     gate: GateResult | None = None
+    nearest: tuple[str, GateResult] | None = None
+    """Where only the pooled item failed, the scenario to listen to."""
 
 
 def findings(run: RunRecord) -> dict[Cause, list[Finding]]:
@@ -39,22 +41,32 @@ def _gate_findings(run: RunRecord) -> Iterator[Finding]:
         and not (gate.gate == "pooled" and gate.outcome == "invalid")
         and not (gate.gate == "validity" and spoiled(item))
     ]
-    # A scenario has a take to listen to, so it makes a better example than the pooled item.
-    checks.sort(key=lambda check: (check[0].kind != "pooled", badness(check[1])), reverse=True)
     groups: dict[tuple[Cause, str, str], list[tuple[ItemRecord, GateResult]]] = defaultdict(list)
-    for item, gate in checks:
+    for item, gate in sorted(checks, key=lambda check: -badness(check[1])):
         groups[gate.cause, gate.outcome, gate.gate].append((item, gate))
     for (cause, outcome, word), group in groups.items():
-        names, worst = list(dict.fromkeys(item.name for item, _ in group)), group[0][1]
-        yield Finding(cause, outcome, word, worst.message, names, gate=worst)
+        # A scenario has a take to listen to, so it makes a better example than the pooled item.
+        group.sort(key=lambda check: check[0].kind == "pooled")
+        item, gate = group[0]
+        names = list(dict.fromkeys(item.name for item, _ in group))
+        nearest = _nearest(run, word) if item.kind == "pooled" else None
+        yield Finding(cause, outcome, word, gate.message, names, gate=gate, nearest=nearest)
+
+
+def _nearest(run: RunRecord, word: str) -> tuple[str, GateResult] | None:
+    """The scenario that comes nearest to failing this gate by itself."""
+    checks = [
+        (item.name, gate) for item in run.items for gate in item.gates if gate.gate == word and gate.evidence
+    ]
+    return max(checks, key=lambda check: badness(check[1]), default=None)
 
 
 def _problem_findings(run: RunRecord) -> Iterator[Finding]:
-    groups: dict[tuple[str, str], list[tuple[Problem, str | None]]] = defaultdict(list)
+    groups: dict[tuple[str, str], list[tuple[Problem, str]]] = defaultdict(list)
     for rig in run.rigs:
         for problem in rig.problems:
             lost = [item.name for item in run.items if item.rig == rig.name and item.verdict == "invalid"]
-            groups["invalid", problem.code] += [(problem, name) for name in lost or [None]]
+            groups["invalid", problem.code] += [(problem, name) for name in lost or [""]]
     for item in run.items:
         for problem in (problem for take in item.takes for problem in take.problems):
             retried = not spoiled(item)

@@ -7,7 +7,7 @@ ear gets a small file of its own, at a safe level.
 import hashlib
 import math
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
@@ -17,7 +17,6 @@ from PIL import Image
 from hearing_aid.audio import Audio, pascal, read_audio
 from hearing_aid.errors import HearingAidError
 from hearing_aid.events import frame_count
-from hearing_aid.record import StoredFile
 from hearing_aid.spectra import BIN_HZ, power_spectrogram
 
 MEDIA_FOLDER = "report-media"
@@ -36,9 +35,10 @@ _PALETTE = np.stack(
 
 @dataclass(frozen=True)
 class Source:
-    """A stored file, and what the page needs of it."""
+    """A stored file, and what the page needs of it. Files with the same content share their copies."""
 
-    file: StoredFile
+    path: str = field(compare=False, repr=False)
+    sha256: str
     full_scale_pa: tuple[float, ...]
     spectrogram_to_hz: float | None = None
 
@@ -62,7 +62,7 @@ def write_media(sources: set[Source], run_folder: Path, page_folder: Path) -> di
 
 def _write(source: Source, run_folder: Path, page_folder: Path) -> Media | None:
     try:
-        stored = read_audio(run_folder / source.file.path)
+        stored = read_audio(run_folder / source.path)
     except HearingAidError:
         return None
     if stored.length < FLAC_BLOCK or stored.channels != len(source.full_scale_pa):

@@ -11,13 +11,13 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from hearing_aid.files import write_text
 
 
-def number(value: float | None, unit: str = "") -> str:
-    """Three significant digits, with no exponent and at most four decimals."""
+def number(value: float | None, unit: str = "", digits: int = 3) -> str:
+    """Rounded to significant digits, with no exponent and at most four decimals."""
     if value is None:
         return "\N{EN DASH}"
-    rounded = float(f"{value:.3g}") if abs(value) < 100 else round(value)
-    digits = f"{rounded:z.4f}".rstrip("0").rstrip(".").replace("-", "\N{MINUS SIGN}")
-    return f"{digits}\N{NO-BREAK SPACE}{unit}" if unit else digits
+    rounded = float(f"{value:.{digits}g}") if abs(value) < 10 ** (digits - 1) else round(value)
+    text = f"{rounded:z.4f}".rstrip("0").rstrip(".").replace("-", "\N{MINUS SIGN}")
+    return f"{text}\N{NO-BREAK SPACE}{unit}" if unit else text
 
 
 def utc(time: datetime | None) -> str:

@@ -4,6 +4,7 @@ from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
 
+from hearing_aid.gates.scenario import judged_takes
 from hearing_aid.record import ItemRecord, RunRecord
 from hearing_aid.runs.folder import read_run
 from hearing_aid.runs.plan import shell_line
@@ -23,7 +24,16 @@ class ItemView:
     cells: list[gate_table.Cell]
     charts: list[Chart]
     takes: list[TakeView]
+    steps: list[TakeView]
+    """The valid takes that only lead up to a procedure's result."""
     rerun: str
+
+    @property
+    def reason(self) -> str:
+        """In one sentence, why the item has no gates to show."""
+        problems = [problem for take in self.record.takes[-1:] for problem in take.problems]
+        messages = [cause.message for cause in problems] + [gate.message for gate in self.record.gates]
+        return (*messages, self.record.message)[0]
 
 
 def write_run_report(folder: Path, page: Path | None = None) -> Path:
@@ -52,11 +62,14 @@ def write_run_report(folder: Path, page: Path | None = None) -> Path:
 
 def _view_item(item: ItemRecord, columns: list[str], media: dict[Source, Media]) -> ItemView:
     baseline = [take.measures for take in item.baseline.takes] if item.baseline else []
+    views, judged = [view_take(item, take, media) for take in item.takes], judged_takes(item)
+    shown = [bool(take.problems) or take in judged for take in item.takes]
     return ItemView(
         item,
         gate_table.cells(item, columns),
         band_charts(measured(item), baseline),
-        [view_take(item, take, media) for take in item.takes],
+        [view for view, show in zip(views, shown, strict=True) if show],
+        [view for view, show in zip(views, shown, strict=True) if not show],
         shell_line(item.rerun),
     )
 

@@ -2,38 +2,38 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
+from dataclasses import dataclass, field
 from statistics import fmean
-from typing import NamedTuple
 
 from hearing_aid.events import Ear
+from hearing_aid.gates.scenario import judged_takes
 from hearing_aid.record import EarMeasures, ItemRecord
 
 
-class Quantity(NamedTuple):
+@dataclass(frozen=True)
+class Quantity:
     name: str
-    unit: str = ""
+    unit: str = field(default="", compare=False)
     covers: tuple[float, ...] = ()
     """What a chart's axis should include, so that noise does not look like a change."""
 
 
 def measured(item: ItemRecord) -> list[dict[Ear, EarMeasures]]:
-    """The measures of an item's valid takes. Of a procedure's steps, the last holds the result."""
-    return list(
-        {take.repeat: take.measures for take in item.takes if take.measures and not take.problems}.values()
-    )
+    return [take.measures for take in judged_takes(item) if take.measures and not take.problems]
 
 
 def summarise(item: ItemRecord) -> dict[Quantity, dict[Ear, list[float]]]:
-    """Each list has a value per valid repeat."""
+    """Each list has a value per valid take."""
     values: dict[Quantity, dict[Ear, list[float]]] = defaultdict(dict)
+    units = {gate.measure: gate.unit for gate in item.gates}
     for take in measured(item):
         for ear, measures in take.items():
-            for quantity, value in _quantities(measures):
+            for quantity, value in _quantities(measures, units):
                 values[quantity].setdefault(ear, []).append(value)
     return dict(values)
 
 
-def _quantities(measures: EarMeasures) -> Iterator[tuple[Quantity, float]]:
+def _quantities(measures: EarMeasures, units: dict[str, str]) -> Iterator[tuple[Quantity, float]]:
     yield Quantity("Howl time", "%", (0, 1)), 100 * measures.howl_fraction
     yield Quantity("Longest howl", "s", (0, 0.2)), measures.longest_howl_s
     yield Quantity("Alpha time", "%", (0, 1)), 100 * measures.alpha_fraction
@@ -42,4 +42,4 @@ def _quantities(measures: EarMeasures) -> Iterator[tuple[Quantity, float]]:
     if measures.intelligibility is not None:
         yield Quantity("Intelligibility", "", (0, 1)), measures.intelligibility
     for name, value in measures.figures.items():
-        yield Quantity(name), value
+        yield Quantity(name, units.get(name, "")), value

@@ -67,12 +67,16 @@ def _heard_baseline(item: ItemRecord) -> BaselineTake | None:
 def audio_sources(item: ItemRecord, take: TakeRecord) -> dict[str, Source]:
     sources = {}
     if take.reference:
-        sources["reference"] = Source(take.reference, (take.reference_full_scale_pa,))
+        sources["reference"] = Source(
+            take.reference.path, take.reference.sha256, (take.reference_full_scale_pa,)
+        )
     if take.recording:
-        sources["recording"] = Source(take.recording, take.recording_full_scale_pa, _top_hz(take))
+        sources["recording"] = Source(
+            take.recording.path, take.recording.sha256, take.recording_full_scale_pa, _top_hz(take)
+        )
     if (baseline := _heard_baseline(item)) and baseline.recording:
         full_scale_pa = baseline.recording_full_scale_pa or take.recording_full_scale_pa
-        sources["baseline"] = Source(baseline.recording, full_scale_pa)
+        sources["baseline"] = Source(baseline.recording.path, baseline.recording.sha256, full_scale_pa)
     return sources
 
 

@@ -130,7 +130,8 @@ def _history(name: str, nights: list[Night]) -> History:
     verdicts = [night.verdicts.get(name, "missing") for night in nights]
     regression = latest_regression(verdicts)
     marks = [(regression.last_good, "last good"), (regression.first_bad, "first bad")] if regression else []
-    dates = [(at, f"{night.run.started.astimezone(UTC):%m-%d}") for at, night in enumerate(nights)]
+    form = "%d %b" if (nights[-1].run.started - nights[0].run.started).days else "%H:%M"
+    dates = [(at, night.run.started.astimezone(UTC).strftime(form)) for at, night in enumerate(nights)]
     means = [night.means.get(name, {}) for night in nights]
     charts = [
         line_chart(
@@ -143,13 +144,13 @@ def _history(name: str, nights: list[Night]) -> History:
                 for ear in EARS
             ],
             title=quantity.name,
-            x_label="runs in order, by month and day (UTC)",
+            x_label="runs in order (UTC)",
             y_label=quantity.unit,
             y_covers=quantity.covers,
             x_ticks=dates[:: len(dates) // 6 + 1],
             marks=[(at, label) for at, label in marks if at is not None],
             width=380,
         )
-        for quantity in dict.fromkeys(quantity for one in means for quantity in one)
+        for quantity in dict.fromkeys(quantity for one in reversed(means) for quantity in one)
     ]
     return History(name, verdicts, regression, list(filter(None, charts)))

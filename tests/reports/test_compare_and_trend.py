@@ -61,7 +61,7 @@ def test_two_runs_stand_side_by_side(visit, command, tmp_path):
     page = visit(tmp_path / "old-vs-new.html")
     text = " ".join(page.inner_text("main").split())
     assert text.index("build-0") < text.index("build-1")
-    assert "speech passed → failed 1 → 7 % +6 points" in text
+    assert "speech passed → failed B fails on howl 1 → 7 % +6 points" in text
     assert "kettle missing → missing" in text
     assert "Take care" not in text
 

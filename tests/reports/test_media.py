@@ -15,7 +15,7 @@ DURING = slice(41_000, 49_000)
 @pytest.mark.parametrize(("digital_gain", "full_scale_pa"), [(0.001, 20_000), (1, 20), (9, 200), (500, 1)])
 def test_each_ear_has_its_own_copy_at_a_safe_level(tmp_path, digital_gain, full_scale_pa):
     file = store_audio(tmp_path, "take", Audio(HOWLING.samples * digital_gain, made.RATE_HZ))
-    [media] = write_media({Source(file, (full_scale_pa,) * 2)}, tmp_path, tmp_path).values()
+    [media] = write_media({Source(file.path, file.sha256, (full_scale_pa,) * 2)}, tmp_path, tmp_path).values()
     left, right = (read_audio(tmp_path / name).samples[DURING] for name in media.sounds)
     assert 20 * np.log10(rms(right)) == pytest.approx(-16, abs=0.5)
     assert rms(left) / rms(right) == pytest.approx(0.003 / 0.0707, rel=0.05)
@@ -64,5 +64,6 @@ def test_a_howl_above_10_khz_widens_the_axis():
     ("samples", "shown"), [(np.full((9000, 2), np.nan), True), (np.zeros((10, 2)), False)]
 )
 def test_broken_recordings_do_not_stop_the_report(tmp_path, samples, shown):
-    source = Source(store_audio(tmp_path, "take", Audio(samples, 20_000)), (20, 20), 10_000)
+    file = store_audio(tmp_path, "take", Audio(samples, 20_000))
+    source = Source(file.path, file.sha256, (20, 20), 10_000)
     assert bool(write_media({source}, tmp_path, tmp_path)) == shown

@@ -41,7 +41,7 @@ def test_the_first_screen_explains_the_verdict(visit, report):
     page = visit(report)
     headline = page.inner_text(".headline")
     assert all(word in headline for word in ("Failed", "v2", "2.1.0", "booth", "2 failed", "1 missing"))
-    assert "Howl in 2 tests. Worst is music: The right ear's howl time is 12 %." in page.inner_text(
+    assert "Howl, 2 tests. Worst is music: The right ear's howl time is 12 %." in page.inner_text(
         "#cause-firmware"
     )
     causes = page.locator(".causes").bounding_box()
@@ -157,3 +157,8 @@ def test_simulated_and_replayed_runs_say_so_at_the_top(visit, tmp_path):
     first, second = page.inner_text("body").split("\n\n")[:2]
     assert first.startswith("Simulated.")
     assert second.startswith("Replay.")
+
+
+def test_a_value_just_past_its_limit_does_not_look_equal_to_it(tmp_path):
+    page = write_run_report(made.store(tmp_path, made.scenario(howl_percent=3.0004)))
+    assert '<b class="sign">3.0004' in page.read_text(encoding="utf-8")

@@ -7,7 +7,7 @@ from pathlib import Path
 from hearing_aid.errors import HearingAidError
 from hearing_aid.files import file_sha256
 from hearing_aid.record import ItemRecord, RunRecord
-from hearing_aid.runs.folder import RECORD_NAME, SEAL_NAME, verified
+from hearing_aid.runs.folder import RECORD_NAME, SEAL_NAME, files_of, verified
 
 
 def intact_files(run: RunRecord, folder: Path) -> list[str]:
@@ -20,8 +20,7 @@ def intact_files(run: RunRecord, folder: Path) -> list[str]:
         )
     if contradiction := next(_contradictions(run), None):
         raise HearingAidError(f"{record}: contradicts itself: {contradiction}. Restore it, or run again.")
-    takes = [take for item in run.items for take in item.takes]
-    files = {file for take in takes for file in (take.recording, take.reference, take.labels) if file}
+    files = {file for item in run.items for take in item.takes for file in files_of(take)}
     files |= {
         take.recording
         for item in run.items
