@@ -106,6 +106,8 @@ class Aid:
         warped = np.log(self.frequencies_hz + 700)
         centres = np.linspace(np.log(950), np.log(8000), design.compressor_bands)
         shares = np.array([np.interp(warped, centres, one) for one in np.eye(design.compressor_bands)])
+        shares **= design.crossover_steepness
+        shares /= shares.sum(axis=0)
         speech_db = 10 * np.log10(shares @ _speech_power(self.frequencies_hz) + 1e-20)
         return loop.Compressor(
             gain=gain.astype(np.float32),

@@ -48,6 +48,7 @@ class AidDesign(Schema):
     delay_ms: float = Field(7, ge=2, le=20)
     window_ms: float = Field(6.4, ge=1, le=13, description="Of the filterbank; shortened to fit the delay.")
     compressor_bands: int = Field(8, ge=1, le=32)
+    crossover_steepness: float = Field(1, ge=1, le=20, description="At 1 the bands are triangles.")
     compression_ratio: float = Field(1.5, ge=1, le=10)
     knee_db_spl: float = Field(50, ge=20, le=90)
     attack_ms: float = Field(5, gt=0)
