@@ -20,6 +20,7 @@ from statistics import fmean
 from hearing_aid_models.loading import load_detector
 
 from hearing_aid.config import CONFIG_NAME, load_project
+from hearing_aid.gates.limits import Limits
 from hearing_aid.gates.pooled import judge_pooled
 from hearing_aid.gates.scenario import judge_scenario
 from hearing_aid.movement import Movement
@@ -84,9 +85,8 @@ def night(firmware, seed):
 
 def red_gates(items, store):
     """The gates that failed, or could not be judged, anywhere in the night."""
-    limits = PLAN.aid.limits
-    judged = [judge_scenario(item, store, limits, len(SUITE)) for item in items]
-    judged.append(judge_pooled(judged, PLAN.suite, store, limits))
+    judged = [judge_scenario(item, store, Limits(**item.limits), len(SUITE)) for item in items]
+    judged.append(judge_pooled(judged, PLAN.suite, store, PLAN.aid.limits))
     return {gate.gate for item in judged for gate in item.gates if gate.outcome in ("failed", "invalid")}
 
 

@@ -1,0 +1,58 @@
+"""The demo's aids, judged from their audio by the shipped detector against the shipped baselines."""
+
+import shutil
+
+import pytest
+
+from hearing_aid.rigs.simulated import SimulatedBench
+from hearing_aid_scenarios import DEMO
+from support.lab import Lab
+
+SOME = "speech-phone or flute-hand or kettle-still"
+
+
+@pytest.fixture
+def demo(tmp_path):
+    shutil.copytree(DEMO, tmp_path, dirs_exist_ok=True)
+    return Lab(tmp_path)
+
+
+def test_v2_passes_with_a_few_short_artefacts_and_a_live_timeline_gate(demo):
+    before = {path: path.read_bytes() for path in demo.root.rglob("*.json")}
+    result = demo.pytest(aid="v2", seed=2026)
+    assert (result.code, result.run.verdict) == (0, "passed"), result.text
+    for item in result.run.items:
+        for take in item.takes:
+            assert bool(take.events) == bool(item.conditions.movements), item.name
+    timeline = [gate.outcome for gate in result.items["flute-hand"].gates if gate.gate == "timeline"]
+    assert timeline == ["passed", "passed"]
+    assert before == {path: path.read_bytes() for path in (demo.root / "baselines").rglob("*.json")}
+
+
+@pytest.mark.parametrize(
+    ("aid", "gate"),
+    [("v2-slow-canceller", "howl"), ("v2-eager-modulation", "alpha"), ("v2-low-gain", "gain")],
+)
+def test_each_faulty_aid_fails_for_its_own_reason(demo, aid, gate):
+    result = demo.pytest("-k", SOME, aid=aid, seed=2026)
+    assert result.outcomes["speech-phone"] == result.outcomes["flute-hand"] == "failure"
+    failed = {item.message.partition(":")[0] for item in result.run.items if item.verdict != "passed"}
+    assert failed - {"gain, intelligibility"} == {gate}
+
+
+def test_a_dead_battery_is_an_error(demo):
+    assert set(demo.pytest("-k", SOME, aid="v2-dead-battery").outcomes.values()) == {"error"}
+
+
+def test_an_aid_whose_artefacts_moved_fails_on_the_timeline_alone(demo, monkeypatch):
+    def late_feedback(bench, movement, wait_until):
+        move(bench, movement.model_copy(update={"start_s": movement.start_s + 0.9}), wait_until)
+        return movement.start_s
+
+    move = SimulatedBench.move
+    monkeypatch.setattr(SimulatedBench, "move", late_feedback)
+    item = demo.pytest("-k", "flute-hand", aid="v2", seed=2026).items["flute-hand"]
+    assert item.message.startswith("timeline: "), item.message
+    for gate in item.gates:
+        if gate.measure in ("howl time", "alpha time"):
+            assert gate.value == pytest.approx(gate.baseline, abs=1.5)
