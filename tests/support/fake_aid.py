@@ -9,16 +9,15 @@ import sys
 import threading
 from pathlib import Path
 
-import jack
 import numpy as np
 from scipy.signal import lfilter
-from virtual_card import FULL_SCALE_PA, OUTPUT_PA
 
 from hearing_aid.audio import pascal
 from hearing_aid.audiogram import STANDARD_AUDIOGRAMS
 from hearing_aid.movement import Movement
 from hearing_aid.simulator.bench import Bench
 from hearing_aid.simulator.design import AidDesign
+from support.virtual_card import FULL_SCALE_PA, OUTPUT_PA
 
 ROLES = list(FULL_SCALE_PA)
 LEFT, RIGHT, MICROPHONE, LOOPBACK = range(4)
@@ -65,7 +64,7 @@ class FakeBench:
         time_s = (self.position + np.arange(size)) / self.rate_hz
         self.position += size
         inputs = self.wiring(fault, self.acoustics(fault, loudspeaker, loopback, time_s), loudspeaker)
-        return self.buffering(fault, np.clip(inputs * 10 ** (self.state["input_gain_db"] / 20), -1, 1))
+        return self.buffering(fault, np.clip(inputs, -1, 1))
 
     def acoustics(self, fault, loudspeaker, loopback, time_s):
         size = len(time_s)
@@ -82,13 +81,14 @@ class FakeBench:
             sound = np.tanh(sound / pascal(72)) * pascal(72)
         elif fault == "room-noise":
             sound = sound + self.noise(80, size)
-        elif fault == "hum":
-            sound = sound + pascal(75) * np.sin(2 * np.pi * 400 * time_s)
+
         if self.state["fault"] == "aid-dies":
             self.set_aid(dead=["left"] if fault else [])
         pressure = self.noise(25, size, 4) + sound[:, None]
         if self.state["aids"] == "in":
             pressure[:, :2] = self.bench.process(sound)
+        if fault == "ear-hum":
+            pressure[:, LEFT] += pascal(58) * np.sin(2 * np.pi * 250 * time_s)
         pressure[:, LOOPBACK] = loopback * OUTPUT_PA + self.noise(5, size)
         if role := self.state["calibrator"]:
             pressure[:, ROLES.index(role)] = np.sqrt(2) * pascal(94) * np.sin(2 * np.pi * 1000 * time_s)
@@ -105,6 +105,8 @@ class FakeBench:
             inputs[:, RIGHT] = inputs[:, LEFT]
         elif fault == "swapped":
             inputs[:, :2] = inputs[:, [RIGHT, LEFT]]
+        elif fault == "ear-gain":
+            inputs[:, :2] *= 500
         elif fault == "crosstalk":
             inputs[:, :2] += 0.1 * inputs[:, [RIGHT, LEFT]]
         return inputs
@@ -127,17 +129,20 @@ class FakeBench:
 
 
 def main(server, state_path):
+    import jack
+
     client = jack.Client("card", servername=server, no_start_server=True, use_exact_name=True)
     sinks = [client.inports.register(name) for name in ("loudspeaker", "loopback_out")]
     sources = [client.outports.register(role) for role in ROLES]
     bench = FakeBench(client.samplerate)
     stopped = threading.Event()
+    sounded = state_path.with_name("sounded").open("wb", buffering=0)
 
     def process(loudspeaker, loopback):
         if (state := json.loads(state_path.read_text())) != bench.state:
             bench.update(state)
         if loudspeaker.any():
-            state_path.with_name("last-sound").touch()
+            sounded.write(b".")
         return bench.process(loudspeaker, loopback)
 
     @client.set_process_callback

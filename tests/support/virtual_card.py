@@ -38,7 +38,6 @@ DEFAULTS = {
     "fault": None,
     "at_s": None,
     "for_s": 1e9,
-    "input_gain_db": 0,
     "aids": "in",
     "calibrator": None,
     "muted": [],
@@ -90,11 +89,14 @@ class VirtualCard:
                 time.sleep(0.05)
             aid = [
                 sys.executable,
-                Path(__file__).with_name("fake_aid.py"),
+                "-m",
+                "support.fake_aid",
                 self.server,
                 self.folder / "state",
             ]
-            self.aid = subprocess.Popen(aid, env=environment, stdout=subprocess.PIPE)
+            self.aid = subprocess.Popen(
+                aid, env=environment, cwd=Path(__file__).parents[1], stdout=subprocess.PIPE
+            )
             with self.aid.stdout:
                 assert b"ready\n" in self.aid.stdout, "the fake aid ended"
 
@@ -112,10 +114,9 @@ class VirtualCard:
         return json.loads((self.folder / "state").read_text())
 
     @property
-    def last_sound(self):
-        """When the loudspeaker last played, as `time.time()` counts."""
-        mark = self.folder / "last-sound"
-        return mark.stat().st_mtime if mark.exists() else 0
+    def blocks_sounded(self):
+        """How many periods held sound for the loudspeaker since the card came up."""
+        return (self.folder / "sounded").stat().st_size
 
     def set(self, **state):
         """Start over with fresh aids."""
@@ -200,7 +201,7 @@ move = {command("move", "{object}", "{ear}", "{travel_s}", "{hold_s}")}
 def _typed(key, text):
     if key in ("muted", "audiograms"):
         return text.split(",") if text else []
-    if key in ("design", "at_s", "for_s", "input_gain_db", "volume_db"):
+    if key in ("design", "at_s", "for_s", "volume_db"):
         return json.loads(text or "null")
     return text or None
 

@@ -25,6 +25,7 @@ SEARCH_DBFS = (-60, -50, -40)
 LOUDEST_DBFS = -20
 MEASURING_DB_SPL = 70
 EQUALISER_DB = 10
+MOST_UNAIDED_DB = 12
 OPEN_EAR_BANDS = BANDS_HZ <= 800
 """Below the resonances of pinna and canal, an open ear hears what arrives at the head."""
 
@@ -51,7 +52,7 @@ def calibrate(
                     f"The {_named(role)} clips at {db(full_scale_pa[role] ** 2 / pascal(0) ** 2):.0f} dB SPL."
                 )
         speaker = _Loudspeaker(card, full_scale_pa, min(MEASURING_DB_SPL, settings.max_level_db_spl))
-        aids_off = "put both aids in the ears, switched off"
+        aids_off, open_db = "put both aids in the ears, switched off", {}
         if MICROPHONE in full_scale_pa:
             have_done(
                 f"Take the calibrator off, set the reference microphone beside the head, and {aids_off}"
@@ -60,12 +61,14 @@ def calibrate(
         else:
             have_done("Take the calibrator off, and leave both ears open, with no aid in them")
             speaker.measure()
+            open_db = speaker.gains_db()
             have_done(f"Now {aids_off}")
         tell(
             f"The loudspeaker gives peaks of up to {db(speaker.output_pa**2 / pascal(0) ** 2):.0f} dB SPL, "
             f"after {speaker.latency_s * 1000:.0f} ms."
         )
         gains_db = speaker.gains_db()
+    _check_aids_off(gains_db, open_db)
     if "loopback" in gains_db:
         full_scale_pa["loopback"] = 10 ** (-np.median(gains_db["loopback"]) / 20)
     made = datetime.now(UTC)
@@ -81,6 +84,18 @@ def calibrate(
     )
 
 
+def _check_aids_off(gains_db: dict[str, np.ndarray], open_db: dict[str, np.ndarray]) -> None:
+    """A skipped step would make every scenario too loud, or every working aid look dead."""
+    for ear in EARS:
+        if np.median(gains_db[ear]) > MOST_UNAIDED_DB:
+            raise HearingAidError(f"The {ear} ear amplifies. Switch its aid off, and calibrate again.")
+        if open_db and np.abs(gains_db[ear] - open_db[ear]).max() < 1:
+            raise HearingAidError(
+                f"The {ear} ear sounds the same with the aid as without. "
+                "Calibrate again, and leave it open until you are asked for the aids."
+            )
+
+
 def _named(role: str) -> str:
     return f"{role} ear" if role in EARS else role.replace("_", " ")
 
@@ -92,6 +107,8 @@ def _sensitivity_pa(card: Card, role: str, level_db_spl: float) -> float:
     }
     tones = {name: _tone_rms(samples) for name, samples in inputs.items()}
     where = f"the {_named(role)} (input {card.settings.inputs[role]})"
+    if np.abs(inputs[role]).max() >= CLIPPED:
+        raise HearingAidError(f"The calibrator clips {where}. Lower its gain: aids reach 130 dB SPL.")
     if not tones[role] > 0.95 * np.std(inputs[role]):
         elsewhere = [name for name in inputs if tones[name] > 0.95 * np.std(inputs[name])]
         if elsewhere and (name := max(elsewhere, key=tones.__getitem__)):
@@ -100,11 +117,9 @@ def _sensitivity_pa(card: Card, role: str, level_db_spl: float) -> float:
                 "Swap the cables, or the channels in the card's table."
             )
         raise HearingAidError(
-            f"No steady tone on {where}. Check the calibrator, the microphone's power and cable, and that the "
-            "input is not muted. On Windows, allow microphone access and turn off audio enhancements."
+            f"No steady tone on {where}. Check the calibrator, the microphone's power and cable, and "
+            "that the input is not muted. On Windows, allow microphone access and turn off enhancements."
         )
-    if np.abs(inputs[role]).max() >= CLIPPED:
-        raise HearingAidError(f"The calibrator clips {where}. Lower its gain: aids reach 130 dB SPL.")
     for name, tone in tones.items():
         if name != role and tone > 0.5 * tones[role] and tone > 0.95 * np.std(inputs[name]):
             raise HearingAidError(
@@ -146,9 +161,8 @@ class _Loudspeaker:
         self.latency_s = max(alignment.lag_s, 0)
         if self.latency_s > LONGEST_LATENCY_S:
             raise HearingAidError(f"The latency is {self.latency_s:.1f} s. Choose a smaller buffer size.")
-        self._adjust_level(
-            self._gains_db(played, heard)
-        )  # Noise counts as sound here, which errs on the safe side.
+        # At this low level, noise counts as sound. That errs on the safe side for the next step.
+        self._adjust_level(self._gains_db(played, heard))
         gains_db = self.gains_db()
         self._adjust_level(gains_db)
         if self._by_microphone:

@@ -104,11 +104,11 @@ class Duplex:
             send(answers, {"flagged": exchange.flagged}, exchange.recorded)
 
 
-def main(answers: IO[bytes]) -> None:
+def main(questions: IO[bytes], answers: IO[bytes]) -> None:
     requests: queue.Queue[Message | None] = queue.Queue()
 
     def read_requests() -> None:
-        receive_all(os.fdopen(os.dup(0), "rb"), requests)
+        receive_all(questions, requests)
         time.sleep(0.4)  # To fade out and close. After that the main thread is taken to hang in PortAudio.
         os._exit(0)
 
@@ -135,6 +135,8 @@ def main(answers: IO[bytes]) -> None:
 
 if __name__ == "__main__":
     signal.signal(signal.SIGINT, signal.SIG_DFL)  # Ctrl-C silences the card, however busy the parent is.
-    with os.fdopen(os.dup(1), "wb") as private_output:
-        os.dup2(2, 1)  # Audio libraries print.
-        main(private_output)
+    pipes = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
+    # Audio libraries print, and on Windows loading one can hang while standard input is being read.
+    for standard in (0, 1):
+        os.dup2(os.open(os.devnull, os.O_RDWR), standard)
+    main(*pipes)

@@ -86,13 +86,15 @@ def _swapped(both: np.ndarray, left_only: np.ndarray) -> list[Problem]:
 
 
 def quick_check(rig: "Rig") -> list[Problem]:
+    can_mute = rig.aid.mute([])  # A run that was killed may have left an aid muted.
     probe = _Probe(rig)
     problems = probe.problems()
     if problems and all(one.proven_rig_fault for one in problems) and rig.settings.retries:
         probe = _Probe(rig)  # One slammed door should not cost the night.
         problems = probe.problems()
-    if not problems and rig.aid.mute(["right"]):
+    if not problems and can_mute:
         try:
+            rig.aid.mute(["right"])
             problems = _swapped(probe.power(probe.lag_s), _Probe(rig).power(probe.lag_s))
         finally:
             rig.aid.mute([])

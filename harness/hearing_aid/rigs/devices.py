@@ -32,7 +32,7 @@ def find_device(
     matches = [
         device
         for device in offered
-        if card.host_api.casefold() in (api := device.host_api.casefold(), api.split()[0], api.split()[-1])
+        if _short(card.host_api) == _short(device.host_api)
         and re.fullmatch(pattern, device.name.strip(), re.IGNORECASE)
     ]
     if not matches:
@@ -45,8 +45,14 @@ def find_device(
     if len(matches) > 1:
         raise RigError("card-ambiguous", f"'{name}' matches several devices: {_listed(matches)}.")
     if (has := getattr(matches[0], side)) < channels:
-        raise RigError("card-unsuitable", f"'{name}' has {has} {side}, and the rig needs {channels}.")
+        raise RigError(
+            "card-unsuitable", f"'{matches[0].name}' has {has} {side}, and the rig needs {channels}."
+        )
     return matches[0]
+
+
+def _short(host_api: str) -> str:
+    return host_api.casefold().removeprefix("windows ").removesuffix(" audio connection kit")
 
 
 def _listed(devices: list[Device]) -> str:

@@ -1,5 +1,6 @@
 """A `[rigs.NAME]` table, and the keys of an aid's table that a rig acts on."""
 
+import re
 from typing import Any, Self
 
 from pydantic import Field, model_validator
@@ -10,6 +11,17 @@ from hearing_aid.simulator.design import AidDesign
 
 Request = tuple[str, ...] | str
 """An argument list for the command driver, or a line for the serial driver."""
+PLACEHOLDERS = {
+    "flash": ("image", "firmware"),
+    "version": (),
+    "serial_numbers": (),
+    "program": ("program",),
+    "volume": ("volume_db",),
+    "reset": (),
+    "mute": ("ear",),
+    "unmute": ("ear",),
+    "move": ("object", "ear", "travel_s", "hold_s"),
+}
 
 
 class AidSetup(Schema):
@@ -56,25 +68,28 @@ class DriverSettings(Schema):
     timeout_s: float = Field(60, gt=0, description="How long a request may take.")
     port: str | None = None
     baud: int = Field(115_200, gt=0)
-    line_end: str = "\n"
+    line_end: str = Field("\n", min_length=1)
     error_reply: str = Field("ERR", min_length=1, description="A serial reply that starts so is a failure.")
     options: dict[str, Any] = Field({}, description="For a lab's own driver.")
 
     def _check_requests(self, required: str) -> Self:
+        requests = {verb: request for verb in PLACEHOLDERS if (request := getattr(self, verb, None))}
+        if self.driver == "operator" and requests:
+            raise ValueError(f'set `driver` to "command" or "serial" to use `{next(iter(requests))}`')
         if self.driver not in ("command", "serial"):
             return self
-        if not getattr(self, required):
+        if required not in requests:
             raise ValueError(f"the {self.driver} driver needs `{required}`")
         if self.driver == "serial" and not self.port:
             raise ValueError('the serial driver needs `port`, such as "COM3"')
-        for key, field in type(self).model_fields.items():
-            request = getattr(self, key)
-            if field.annotation != Request | None or request is None:
-                continue
-            if self.driver == "command" and (isinstance(request, str) or not request):
-                raise ValueError(f'`{key}` must be an argument list, such as ["tool", "{key}"]')
+        for verb, request in requests.items():
+            if self.driver == "command" and isinstance(request, str):
+                raise ValueError(f'`{verb}` must be an argument list, such as ["tool", "{verb}"]')
             if self.driver == "serial" and not isinstance(request, str):
-                raise ValueError(f"`{key}` must be one line of text for the serial driver")
+                raise ValueError(f"`{verb}` must be one line of text for the serial driver")
+            known = [f"{{{name}}}" for name in PLACEHOLDERS[verb]]
+            if unknown := set(re.findall(r"\{\w+\}", str(request))) - set(known):
+                raise ValueError(f"`{verb}` cannot use {min(unknown)}; it has {', '.join(known) or 'none'}")
         return self
 
 

@@ -23,7 +23,7 @@ def least_aided_db(unaided_db: np.ndarray) -> np.ndarray:
 
 
 def check_aid(levels: Levels, unaided_db: np.ndarray, artefacts: np.ndarray, ear: Ear) -> Problem | None:
-    """`artefacts` marks the frames with howl or alpha: they prove that the aid works, and upset its gain."""
+    """`artefacts` marks the frames with howl or alpha, which upset the aid's gain."""
     gains_db = levels.marker_gains_db
     if is_flat(gains_db):
         return problem(
@@ -31,7 +31,7 @@ def check_aid(levels: Levels, unaided_db: np.ndarray, artefacts: np.ndarray, ear
         )
     least_db = least_aided_db(unaided_db)
     first, last = (
-        np.sum(gain_db > least_db) >= FEWEST_BANDS or artefacts[marker].any()
+        np.sum(gain_db > least_db) >= FEWEST_BANDS or (artefacts[marker].any() and is_loud(levels, marker))
         for gain_db, marker in zip(gains_db, levels.markers, strict=True)
     )
     if not first and not last:
@@ -51,6 +51,11 @@ def check_aid(levels: Levels, unaided_db: np.ndarray, artefacts: np.ndarray, ear
 
 def wrong_stimulus(ear: Ear) -> Problem:
     return problem("wrong-stimulus", f"The {ear} ear holds a sound that is not this stimulus.", ear)
+
+
+def is_loud(levels: Levels, frames: slice) -> bool:
+    """Without this, a detector's false alarm on a dead ear would pass for a sign of life."""
+    return bool(levels.heard[frames].sum() > levels.played[frames].sum())
 
 
 def is_flat(gains_db: np.ndarray) -> bool:

@@ -134,7 +134,7 @@ def _find_slip(
 def measure_drift_ppm(
     recording: Audio, stimulus: Audio, programme_s: tuple[float, float], lag_s: float
 ) -> float | None:
-    """From how much later one channel has the second marker than the first. None if one is hidden."""
+    """From how much later one channel has the second marker. None if either is hidden."""
     profiles = []
     (first_s, _), (last_s, _) = marker_spans_s(programme_s)
     for start_s in (first_s, last_s):
@@ -153,7 +153,7 @@ def measure_drift_ppm(
 
 
 def _lag_profile(heard: np.ndarray, played: np.ndarray, start_s: float, lag_s: float) -> np.ndarray:
-    """Squared correlation for lags of a quarter second around `lag_s`, summed over the blocks of a stretch."""
+    """Squared correlation within a quarter second of `lag_s`, summed over the blocks of a stretch."""
     starts = round(start_s * RATE_HZ) + _BLOCK * np.arange(int(MARKER_S * RATE_HZ / _BLOCK))
     blocks = played.take(starts[:, None] + np.arange(_BLOCK), mode="clip")
     around = starts[:, None] + round(lag_s * RATE_HZ) + np.arange(_SEARCHED) - _SEARCHED // 2

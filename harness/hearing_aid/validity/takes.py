@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from hearing_aid.alignment import Alignment, align
-from hearing_aid.audio import Audio
+from hearing_aid.audio import Audio, rms
 from hearing_aid.audiogram import Audiogram, nal_rp_gain_db
 from hearing_aid.events import EARS, FRAME_S, KINDS, Ear, Event, Kind, frame_count, to_mask
 from hearing_aid.record import Problem
@@ -115,7 +115,8 @@ class _Checks:
         if not np.ptp(samples):
             return problem("silent", f"The {ear} input is digital silence.", ear)
         howling = to_mask(self._events, self._frames, "howl", ear).mean()
-        if howling > (0.5 if alignment.found else 0.1):
+        loud = rms(samples) * take.recording_full_scale_pa[EARS.index(ear)] > rms(take.stimulus.samples)
+        if loud and howling > (0.5 if alignment.found else 0.25):
             return None  # The aid is alive, and hides the stimulus by its own fault. The howl gate fails it.
         clipped = np.flatnonzero(np.abs(samples) >= CLIPPED) / take.recording.rate_hz
         clipped = clipped[~self.near(["howl"], ear).take((clipped / FRAME_S).astype(int), mode="clip")]

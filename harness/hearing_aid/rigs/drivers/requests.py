@@ -24,17 +24,18 @@ class RequestControl:
         self._link = open_link(settings, root)
 
     def _ask(self, verb: str, **values: object) -> str:
-        if (request := getattr(self._settings, verb)) is None:
+        if not (request := getattr(self._settings, verb)):
             raise RigError(
                 "driver-failed", f"This needs a `{verb}` request in the rig's `aid_control` table."
             )
         return self._link.ask(request, **values)
 
     def load(self, aid: AidSetup) -> None:
-        if aid.image or (
-            self._settings.flash and aid.firmware and "{image}" not in str(self._settings.flash)
-        ):
-            self._ask("flash", image=aid.image, firmware=aid.firmware)
+        selects_by_version = (
+            aid.firmware and self._settings.flash and "{image}" not in str(self._settings.flash)
+        )
+        if aid.image or selects_by_version:
+            self._ask("flash", image=aid.image, firmware=aid.firmware or "")
 
     def reset(self) -> None:
         if self._settings.reset:

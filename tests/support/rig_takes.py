@@ -1,0 +1,43 @@
+"""Short programmes, and the verdict of the validity check on a take."""
+
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from hearing_aid.audio import Audio
+from hearing_aid.audiogram import STANDARD_AUDIOGRAMS
+from hearing_aid.rigs.rig import open_rig
+from hearing_aid.rigs.settings import AidSetup, RigSettings
+from hearing_aid.rigs.stimulus import pink_noise
+from hearing_aid.validity import align_take, check_samples, check_take
+
+N3 = (STANDARD_AUDIOGRAMS["N3"],) * 2
+
+
+def bursts(duration_s=0.8, seed=0):
+    noise = pink_noise(duration_s, 65, seed=seed + 10)
+    steps = np.random.default_rng(seed).uniform(-1, 0, round(duration_s * 10))
+    return Audio(noise.samples[:, 0] * np.repeat(10**steps, 2000), noise.rate_hz).at_level(65)
+
+
+def simulated_take(programme=None, fitting=("N3", "N3"), movements=(), **design):
+    audiograms = tuple(STANDARD_AUDIOGRAMS[name] for name in fitting)
+    settings = RigSettings(simulated=True)
+    with open_rig("sim", settings, AidSetup(simulated=design), audiograms, Path(), check=False) as rig:
+        rig.aid.label = True
+        return rig.play(programme or bursts(3), movements, seed=1)
+
+
+def problems(take, events=None, audiograms=None):
+    events = (take.truth or ()) if events is None else events
+    return check_samples(take) or check_take(take, align_take(take), events, audiograms)
+
+
+def codes(take, events=None, audiograms=None):
+    return sorted({one.code for one in problems(take, events, audiograms)})
+
+
+def ears_alone(take):
+    """As a rig with no reference microphone and no loopback would have it."""
+    return replace(take, witnesses=replace(take.witnesses, microphone=None, loopback=None, flagged=False))
