@@ -39,6 +39,15 @@ def _flagged(scores: Scores) -> str:
     return UNDEFINED if scores.false_alarm_fraction is None else f"{scores.false_alarm_fraction:.3%}"
 
 
+def _headings(evaluation: Evaluation) -> list[str]:
+    """Files of one name in different folders are told apart by their weights."""
+    names = [model.name for model in evaluation.models]
+    return [
+        f"{m.name} {m.sha256[:8]}" if m.sha256 and names.count(m.name) > 1 else m.name
+        for m in evaluation.models
+    ]
+
+
 def blocks(evaluation: Evaluation) -> list[Block]:
     merged = [model.merged for model in evaluation.models]
     overall = [
@@ -98,7 +107,7 @@ def remarks(evaluation: Evaluation) -> list[str]:
 
 def as_text(evaluation: Evaluation) -> str:
     """Plain columns, which no narrow terminal or log file cuts short."""
-    names = [model.name for model in evaluation.models]
+    names = _headings(evaluation)
     matrices = [model.merged.confusion for model in evaluation.models]
     width = max(len("empty"), len(str(np.max(matrices))))
 
@@ -132,7 +141,9 @@ def write_evaluation_page(path: Path, evaluation: Evaluation) -> Path:
     return write_page(
         path,
         "evaluation.html",
-        models=[(model, _worst(model)) for model in evaluation.models],
+        models=[
+            (name, m, _worst(m)) for name, m in zip(_headings(evaluation), evaluation.models, strict=True)
+        ],
         blocks=blocks(evaluation),
         remarks=remarks(evaluation),
     )

@@ -12,6 +12,7 @@ from hearing_aid.labelled import find_recordings
 from hearing_aid.labels import read_labels, write_labels
 from hearing_aid_cli.main import app
 from hearing_aid_models.ninos import Ninos, save_ninos
+from hearing_aid_reports.evaluation_report import as_text
 from support.labelled import write_folder
 
 
@@ -68,6 +69,12 @@ def test_audio_that_is_not_finite_is_refused(truth):
     write_audio(truth / "take1.wav", Audio(np.full((40_000, 2), np.nan), 20_000))
     with pytest.raises(HearingAidError, match=r"take1\.wav.*non-finite"):
         evaluate(find_recordings([truth]), [Ninos(history=8, threshold=0.99)])
+
+
+def test_models_of_one_name_are_told_apart(truth):
+    models = [Ninos(history=8, threshold=0.9), Ninos(history=8, threshold=0.99)]
+    text = as_text(evaluate(find_recordings([truth]), models))
+    assert all(f"ninos {model.sha256[:8]}" in text for model in models)
 
 
 def test_the_command_sets_a_model_and_label_files_side_by_side(truth, tmp_path):
