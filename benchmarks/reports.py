@@ -60,10 +60,15 @@ def timed(name: str, job: Callable[[], object], floor_s: float | None = None) ->
 def time_opening(path: Path) -> None:
     with sync_playwright() as playwright:
         page = playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page()
+        page.goto("data:text/html,warm")
+        tools = page.context.new_cdp_session(page)
+        tools.send("Performance.enable", {"timeDomain": "threadTicks"})
         start = time.perf_counter()
         page.goto(path.as_uri())
         page.evaluate("new Promise(drawn => requestAnimationFrame(() => setTimeout(drawn)))")
-        print(f"  {'open in Chromium':<26}{time.perf_counter() - start:6.2f} s wall")
+        wall_s = time.perf_counter() - start
+        used = {metric["name"]: metric["value"] for metric in tools.send("Performance.getMetrics")["metrics"]}
+        print(f"  {'open in Chromium':<26}{wall_s:6.2f} s wall {used['ProcessTime']:6.2f} s CPU")
 
 
 def megabytes(folder: Path) -> float:

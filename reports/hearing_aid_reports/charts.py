@@ -56,7 +56,7 @@ def round_ticks(low: float, high: float, about: int = 4) -> list[float]:
 
 
 def _octave_ticks(low: float, high: float) -> list[float]:
-    octaves = range(math.floor(math.log2(low / 1000)), math.ceil(math.log2(high / 1000)) + 1)
+    octaves = range(round(math.log2(low / 1000)), round(math.log2(high / 1000)) + 1)
     return [1000 * 2.0**octave for octave in octaves]
 
 

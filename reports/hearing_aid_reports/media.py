@@ -17,6 +17,8 @@ from PIL import Image
 from hearing_aid.audio import Audio, pascal, read_audio
 from hearing_aid.errors import HearingAidError
 from hearing_aid.events import frame_count
+from hearing_aid.record import StoredFile
+from hearing_aid.runs.folder import verified
 from hearing_aid.spectra import BIN_HZ, power_spectrogram
 
 MEDIA_FOLDER = "report-media"
@@ -54,21 +56,21 @@ class Media:
 
 
 def write_media(sources: set[Source], run_folder: Path, page_folder: Path) -> dict[Source, Media]:
-    """Sources whose audio has been pruned or cannot be read are left out."""
-    with ThreadPoolExecutor(4) as pool:
+    """Sources whose audio has been pruned, has changed or cannot be read are left out."""
+    with ThreadPoolExecutor(2) as pool:
         written = pool.map(lambda source: (source, _write(source, run_folder, page_folder)), sources)
         return {source: media for source, media in written if media}
 
 
 def _write(source: Source, run_folder: Path, page_folder: Path) -> Media | None:
     try:
-        stored = read_audio(run_folder / source.path)
+        audio = read_audio(verified(run_folder, StoredFile(path=source.path, sha256=source.sha256)))
     except HearingAidError:
         return None
-    if stored.length < FLAC_BLOCK or stored.channels != len(source.full_scale_pa):
+    if audio.length < FLAC_BLOCK or audio.channels != len(source.full_scale_pa):
         return None
-    finite = np.nan_to_num(stored.samples, copy=False, posinf=0, neginf=0)
-    audio = Audio(finite * np.array(source.full_scale_pa, dtype=np.float32), stored.rate_hz)
+    np.nan_to_num(audio.samples, copy=False, posinf=0, neginf=0)
+    audio.samples[:] *= np.array(source.full_scale_pa, dtype=np.float32)
     stem = f"{MEDIA_FOLDER}/{hashlib.sha256(repr(source).encode()).hexdigest()[:16]}"
     (page_folder / MEDIA_FOLDER).mkdir(parents=True, exist_ok=True)
 

@@ -5,7 +5,6 @@ from datetime import UTC, datetime
 from itertools import count
 from pathlib import Path
 
-from hearing_aid.errors import HearingAidError
 from hearing_aid.record import ItemRecord, RunRecord
 from hearing_aid.runs.folder import read_run
 from hearing_aid.sign_off.bundle import write_bundle
@@ -22,15 +21,8 @@ def sign_off(
     run = read_run(folder)
     evidence = {name: folder / name for name in intact_files(run, folder)}
     decision = decide(run, read_waivers(waivers) if waivers else ())
-    if decision.obstacles and not draft:
-        unused = [
-            f"No failure matches the waiver for {waiver.scenario} ({waiver.gate}) on {waiver.firmware}."
-            for waiver in decision.unused_waivers
-        ]
-        lines = "".join(f"\n  {line}" for line in decision.obstacles + unused)
-        raise HearingAidError(
-            f"{folder}: cannot be signed off.{lines}\n--draft writes a page marked as a draft."
-        )
+    if not draft:
+        decision.require_no_obstacles(folder)
     if waivers:
         evidence["waivers.toml"] = waivers
     out = out or _new_folder(folder.resolve(), "sign-off-draft" if draft else "sign-off")

@@ -12,7 +12,7 @@ from hearing_aid.errors import HearingAidError
 from hearing_aid.events import EARS, Ear
 from hearing_aid.record import RunRecord
 from hearing_aid.runs.folder import RECORD_NAME, read_run
-from hearing_aid.sign_off.bundle import EVIDENCE, MANIFEST
+from hearing_aid.sign_off.bundle import is_bundle
 from hearing_aid_reports.band_charts import EAR_STYLES
 from hearing_aid_reports.charts import Chart, Series, line_chart
 from hearing_aid_reports.pages import link, write_page
@@ -72,7 +72,7 @@ def find_runs(folder: Path) -> list[Path]:
     for parent, children, files in os.walk(folder):
         if RECORD_NAME in files:
             runs.append(Path(parent))
-        if RECORD_NAME in files or (MANIFEST in files and EVIDENCE in children):
+        if RECORD_NAME in files or is_bundle(Path(parent)):
             children.clear()
     if not runs:
         raise HearingAidError(f"{folder}: holds no run (no {RECORD_NAME}). If it is zipped, unpack it first.")

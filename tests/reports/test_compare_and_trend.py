@@ -46,6 +46,7 @@ def test_a_trend_keeps_unlike_runs_apart_and_names_what_it_left_out(visit, comma
     night(tmp_path, 2, 9, simulated=True)
     night(tmp_path, 3, 9, replay_of="night-0")
     night(tmp_path, 4, 0, "deeper/down", aid="v2-beta", baseline_aid="v2")
+    night(tmp_path, 6, 9, "bundle/evidence").with_name("SHA256SUMS").touch()
     (night(tmp_path, 5, 9, "damaged") / "run.json").write_text("{")
     assert command("report", tmp_path)[0] == 0
     page = visit(tmp_path / "trend.html")

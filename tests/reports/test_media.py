@@ -67,3 +67,9 @@ def test_broken_recordings_do_not_stop_the_report(tmp_path, samples, shown):
     file = store_audio(tmp_path, "take", Audio(samples, 20_000))
     source = Source(file.path, file.sha256, (20, 20), 10_000)
     assert bool(write_media({source}, tmp_path, tmp_path)) == shown
+
+
+def test_audio_that_has_changed_is_not_shown_as_the_take(tmp_path):
+    file = store_audio(tmp_path, "take", HOWLING)
+    store_audio(tmp_path, "take", made.sound())
+    assert not write_media({Source(file.path, file.sha256, (20, 20))}, tmp_path, tmp_path)

@@ -104,6 +104,22 @@ def test_tracks_switch_at_the_same_place_in_the_programme(visit, report):
     assert len(sources) == 4
 
 
+def test_playing_goes_on_through_a_switch(visit, report):
+    page = visit(report)
+    page.locator("#test-music .position").fill("1")
+    page.evaluate(NOTE_SEEKS)
+    # In one go, since a slow machine could reach the end between two calls.
+    assert not page.locator("#test-music").evaluate(
+        """item => {
+            item.querySelector('.play').click();
+            item.querySelector('[data-name=right]').click();
+            return document.querySelector('audio').paused;
+        }"""
+    )
+    page.wait_for_function("document.querySelector('audio').currentTime > 1.1")
+    assert page.evaluate("sought") == pytest.approx(1, abs=0.05)
+
+
 def test_a_finding_leads_to_its_sound(visit, report):
     page = visit(report)
     page.evaluate(NOTE_SEEKS)

@@ -31,6 +31,10 @@ class Verification:
     draft: bool
 
 
+def is_bundle(folder: Path) -> bool:
+    return (folder / MANIFEST).is_file() and (folder / EVIDENCE).is_dir()
+
+
 def write_bundle(folder: Path, evidence: Mapping[str, Path], page: Callable[[str], str], draft: bool) -> None:
     """Copy the evidence under the given names. `page` makes the HTML from the evidence digest."""
     if folder.exists() and (folder.is_file() or any(folder.iterdir())):

@@ -2,7 +2,9 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 
+from hearing_aid.errors import HearingAidError
 from hearing_aid.record import GateResult, ItemRecord, RunRecord
 from hearing_aid.sign_off.integrity import spoiled
 from hearing_aid.sign_off.waivers import Waiver
@@ -26,6 +28,15 @@ class Decision:
     def unused_waivers(self) -> list[Waiver]:
         used = {failure.waiver for failure in self.failures}
         return [waiver for waiver in self.waivers if waiver not in used]
+
+    def require_no_obstacles(self, folder: Path) -> None:
+        if self.obstacles:
+            unused = [
+                f"No failure matches the waiver for {waiver.scenario} ({waiver.gate}) on {waiver.firmware}."
+                for waiver in self.unused_waivers
+            ]
+            reasons = "\n  ".join([f"{folder}: cannot be signed off.", *self.obstacles, *unused])
+            raise HearingAidError(f"{reasons}\n--draft writes a page marked as a draft.")
 
 
 def decide(run: RunRecord, waivers: Sequence[Waiver] = ()) -> Decision:

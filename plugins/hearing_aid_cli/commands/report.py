@@ -23,16 +23,13 @@ def report(
 ) -> None:
     """Render a run again, set two runs side by side, or plot a folder of runs."""
     from hearing_aid.runs.folder import RECORD_NAME
-    from hearing_aid.sign_off.bundle import MANIFEST
+    from hearing_aid.sign_off.bundle import is_bundle
 
     def page(default: Path) -> Path:
         path = (
             default if out is None else out if out.suffix.lower() in (".html", ".htm") else out / default.name
         )
-        if any(
-            (parent / MANIFEST).is_file() and (parent / "evidence").is_dir()
-            for parent in path.resolve().parents
-        ):
+        if any(map(is_bundle, path.resolve().parents)):
             raise HearingAidError(f"{path}: would change a sign-off bundle. Give --out a place outside it.")
         return path
 
