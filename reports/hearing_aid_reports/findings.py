@@ -69,8 +69,7 @@ def _problem_findings(run: RunRecord) -> Iterator[Finding]:
             groups["invalid", problem.code] += [(problem, name) for name in lost or [""]]
     for item in run.items:
         for problem in (problem for take in item.takes for problem in take.problems):
-            retried = not spoiled(item)
-            groups["note" if retried else "invalid", problem.code].append((problem, item.name))
+            groups["invalid" if spoiled(item) else "note", problem.code].append((problem, item.name))
     for (outcome, code), group in groups.items():
         first, names = group[0][0], list(dict.fromkeys(name for _, name in group if name))
         title = code.replace("-", " ").replace("_", " ") + (", retried" if outcome == "note" else "")

@@ -19,7 +19,7 @@ from hearing_aid.errors import HearingAidError
 from hearing_aid.events import frame_count
 from hearing_aid.record import StoredFile
 from hearing_aid.runs.folder import verified
-from hearing_aid.spectra import BIN_HZ, power_spectrogram
+from hearing_aid.spectra import BIN_HZ, power_spectrogram, read_padded
 
 MEDIA_FOLDER = "report-media"
 LOUDEST_DB_FS = -16
@@ -87,17 +87,21 @@ def _write(source: Source, run_folder: Path, page_folder: Path) -> Media | None:
 
 def listening_copy(audio: Audio) -> tuple[np.ndarray, float]:
     """16-bit samples shaped (channels, samples), and their full scale. Both ears get the same gain."""
-    padded = np.pad(audio.samples.T, ((0, 0), (0, -audio.length % FLAC_BLOCK)))
-    blocks = np.ascontiguousarray(padded).reshape(audio.channels, -1, FLAC_BLOCK)
-    loudest_pa = max(np.sqrt(np.square(blocks).mean(axis=2).max()), pascal(QUIET_DB_SPL))
+    blocks = read_padded(audio, 0, audio.length + -audio.length % FLAC_BLOCK)
+    blocks = blocks.reshape(audio.channels, -1, FLAC_BLOCK)
+    loudest_pa = max(_block_rms(blocks).max(), pascal(QUIET_DB_SPL))
     full_scale_pa = float(max(loudest_pa * 10 ** (-LOUDEST_DB_FS / 20), 1.2 * np.abs(blocks).max()))
     blocks *= 32767 / full_scale_pa
     # FLAC stores no low bits that are zero throughout a block. Rounding to 35 dB under each block's treble
     # halves the file, and is twenty times as quick as Vorbis or MP3.
-    treble = np.sqrt(np.square(np.diff(blocks)).mean(axis=2, keepdims=True))
-    step = 2 ** np.floor(np.log2(np.maximum(treble / 16, 1)))
-    samples = (np.rint(blocks / step) * step).astype(np.int16)
+    step = 2 ** np.floor(np.log2(np.maximum(_block_rms(np.diff(blocks)) / 16, 1)))[..., None]
+    blocks /= step
+    samples = np.rint(blocks, out=blocks).astype(np.int16) * step.astype(np.int16)
     return samples.reshape(audio.channels, -1)[:, : audio.length], full_scale_pa
+
+
+def _block_rms(blocks: np.ndarray) -> np.ndarray:
+    return np.sqrt(np.vecdot(blocks, blocks) / blocks.shape[-1])
 
 
 def spectrograms(audio: Audio, to_hz: float) -> list[Image.Image]:

@@ -4,9 +4,10 @@ from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
 
+from hearing_aid.errors import HearingAidError
 from hearing_aid.gates.scenario import judged_takes
 from hearing_aid.record import ItemRecord, RunRecord
-from hearing_aid.runs.folder import read_run
+from hearing_aid.runs.folder import read_run, refuse_if_edited
 from hearing_aid.runs.plan import shell_line
 from hearing_aid_reports import gate_table
 from hearing_aid_reports.band_charts import band_charts
@@ -55,6 +56,7 @@ def write_run_report(folder: Path, page: Path | None = None) -> Path:
         findings=findings(run),
         columns=columns,
         items=[_view_item(item, columns, media) for item in items],
+        edited=_edited(folder),
         opened=_opened(run),
         folder=link(folder, page),
     )
@@ -72,6 +74,14 @@ def _view_item(item: ItemRecord, columns: list[str], media: dict[Source, Media])
         [view for view, show in zip(views, shown, strict=True) if not show],
         shell_line(item.rerun),
     )
+
+
+def _edited(folder: Path) -> bool:
+    try:
+        refuse_if_edited(folder)
+    except HearingAidError:
+        return True
+    return False
 
 
 def _opened(run: RunRecord) -> str | None:

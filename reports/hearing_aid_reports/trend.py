@@ -80,9 +80,9 @@ def find_runs(folder: Path) -> list[Path]:
 
 
 def write_trend(folders: Iterable[Path], page: Path) -> Path:
-    lines: dict[tuple[bool, str], dict[str, Night]] = defaultdict(dict)
+    lines: dict[tuple[bool, str], list[Night]] = defaultdict(list)
     left_out = []
-    for folder in folders:
+    for folder in dict.fromkeys(folders):
         try:
             run = read_run(folder)
         except HearingAidError as error:
@@ -91,16 +91,15 @@ def write_trend(folders: Iterable[Path], page: Path) -> Path:
         if run.replay_of:
             left_out.append(f"{folder}: is a replay of {run.replay_of}.")
         else:
-            lines[run.simulated, run.baseline_aid or run.aid][run.id] = _night(
-                run, link(folder / "index.html", page)
-            )
+            night = _night(run, link(folder / "index.html", page))
+            lines[run.simulated, run.baseline_aid or run.aid].append(night)
     if not lines:
         raise HearingAidError("\n  ".join(["There is no run to plot.", *left_out[:5]]))
     return write_page(
         page,
         "trend.html",
         simulated=any(simulated for simulated, _ in lines),
-        lines=[_line(aid, list(nights.values())) for (_, aid), nights in sorted(lines.items())],
+        lines=[_line(aid, nights) for (_, aid), nights in sorted(lines.items())],
         left_out=left_out,
     )
 

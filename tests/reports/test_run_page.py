@@ -175,6 +175,13 @@ def test_simulated_and_replayed_runs_say_so_at_the_top(visit, tmp_path):
     assert second.startswith("Replay.")
 
 
+def test_an_edited_record_says_so(report, tmp_path):
+    record = made.store(tmp_path, made.scenario()) / "run.json"
+    record.write_bytes(record.read_bytes().replace(b"2.1.0", b"2.1.1"))
+    assert b"<b>Edited." in write_run_report(tmp_path).read_bytes()
+    assert b"<b>Edited." not in report.read_bytes()
+
+
 def test_a_value_just_past_its_limit_does_not_look_equal_to_it(tmp_path):
     page = write_run_report(made.store(tmp_path, made.scenario(howl_percent=3.0004)))
     assert '<b class="sign">3.0004' in page.read_text(encoding="utf-8")

@@ -118,6 +118,11 @@ def test_changed_evidence_is_refused_even_as_a_draft(command, tmp_path, pattern)
     assert [path.name for path in tmp_path.iterdir()] == ["run"]
 
 
+def test_a_finished_run_needs_its_seal(command, tmp_path):
+    (made.store(tmp_path / "run") / "run.json.sha256").unlink()
+    assert "run.json.sha256 is missing" in command("sign-off", tmp_path / "run")[1]
+
+
 def test_a_refusal_writes_nothing_and_points_to_drafts(command, tmp_path):
     code, said = command("sign-off", made.store(tmp_path / "run", simulated=True))
     assert code == 1
@@ -153,7 +158,7 @@ def test_the_page_stands_alone_and_holds_the_whole_account(visit, command, tmp_p
         ),
         *("b" * 64, "c" * 64, "d" * 64, verify_bundle(bundle).digest, "twelve frozen takes"),
         *(
-            "howl_margin_percent",
+            "howl_ceiling_percent",
             "REQ-7",
             made.DROPOUT.message,
             "attempt 2",

@@ -123,7 +123,7 @@ def scenario(folder=None, name="speech", howl_percent=0.0, **fields):
         baseline=record.BaselineUsed(
             aid="v2", firmware="2.0.0", sha256="b" * 64, accepted=START, accepted_by="qa", takes=(old,)
         ),
-        limits={"howl_margin_percent": 2.5},
+        limits={"howl_ceiling_percent": 2.5},
     )
     howl = gate("howl", howl_percent, evidence=only.recording.path, worst_at_s=HOWL.start_s)
     return changed(conclude(item, [howl, gate("alpha")]), **fields)

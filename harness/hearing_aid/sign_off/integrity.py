@@ -5,19 +5,18 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from hearing_aid.errors import HearingAidError
-from hearing_aid.files import file_sha256
 from hearing_aid.record import ItemRecord, RunRecord
-from hearing_aid.runs.folder import RECORD_NAME, SEAL_NAME, files_of, verified
+from hearing_aid.runs.folder import RECORD_NAME, SEAL_NAME, files_of, refuse_if_edited, verified
 
 
 def intact_files(run: RunRecord, folder: Path) -> list[str]:
     """The run's evidence, relative to its folder. Any of it that is missing or changed is an error."""
-    record, seal = folder / RECORD_NAME, folder / SEAL_NAME
-    if run.finished and not (seal.is_file() and seal.read_bytes().startswith(file_sha256(record).encode())):
+    record = folder / RECORD_NAME
+    if run.finished and not (folder / SEAL_NAME).is_file():
         raise HearingAidError(
-            f"{record}: has changed since the run finished, or {SEAL_NAME} is missing. "
-            "Restore both from a copy."
+            f"{record}: cannot be checked, as {SEAL_NAME} is missing. Restore it from a copy."
         )
+    refuse_if_edited(folder)
     if contradiction := next(_contradictions(run), None):
         raise HearingAidError(f"{record}: contradicts itself: {contradiction}. Restore it, or run again.")
     files = {file for item in run.items for take in item.takes for file in files_of(take)}
