@@ -3,8 +3,9 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Annotated
 
-from pydantic import Field
+from pydantic import BeforeValidator, Field
 
 from hearing_aid.audiogram import Audiogram
 from hearing_aid.audiogram_files import load_audiograms
@@ -13,7 +14,7 @@ from hearing_aid.errors import HearingAidError
 from hearing_aid.gates.limits import Limits
 from hearing_aid.rigs.settings import AidSetup, RigSettings
 from hearing_aid.schema import Schema
-from hearing_aid.toml_files import Names, read_toml, suggestion, validated
+from hearing_aid.toml_files import PathText, listed, read_toml, suggestion, validated
 
 CONFIG_NAME = "hearing-aid.toml"
 BUILT_IN = "built-in"
@@ -22,25 +23,25 @@ MOST_REPEATS = 100
 
 class AidProfile(AidSetup):
     description: str = ""
-    audiogram: str = Field(description="N1 to N7, S1 to S3, or a TOML or CSV file.")
+    audiogram: PathText = Field(description="N1 to N7, S1 to S3, or a TOML or CSV file.")
     fitting: str = Field("", description="Free text, such as the earmould. Baselines are tied to it.")
     baseline: str | None = Field(None, description="The aid whose baseline this one is compared with.")
     limits: Limits = Limits()
 
 
 class DetectorSettings(Schema):
-    model: str = Field("default", description="A shipped model's name, or a weights file.")
-    frozen_set: str | None = Field(None, description="A labelled folder for the detector gate.")
+    model: PathText = Field("default", description="A shipped model's name, or a weights file.")
+    frozen_set: PathText | None = Field(None, description="A labelled folder for the detector gate.")
 
 
 class Settings(Schema):
     """The file as it is written. Paths are relative to its folder."""
 
-    scenarios: Names = Field((BUILT_IN,), min_length=1)
+    scenarios: Annotated[tuple[PathText, ...], BeforeValidator(listed)] = Field((BUILT_IN,), min_length=1)
     repeats: int = Field(3, ge=1, le=MOST_REPEATS)
-    results: str = "results"
-    baselines: str = "baselines"
-    baseline_audio: str = "baseline-audio"
+    results: PathText = "results"
+    baselines: PathText = "baselines"
+    baseline_audio: PathText = "baseline-audio"
     detector: DetectorSettings = DetectorSettings()
     limits: Limits = Limits()
     rigs: dict[str, RigSettings] = {}

@@ -1,5 +1,6 @@
 """A scenario: reference audio, its level, and a schedule of movements."""
 
+import re
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Self
@@ -16,14 +17,14 @@ from hearing_aid.gates.limits import Limits
 from hearing_aid.movement import Movement
 from hearing_aid.procedures.settings import Procedure
 from hearing_aid.schema import Schema
-from hearing_aid.toml_files import Names, listed
+from hearing_aid.toml_files import Names, listed, portable
 
 OPT_IN_TAGS = frozenset({"long", "bench", "self-learning"})
 """Scenarios with one of these are no part of the default suite."""
 SHORTEST_S, LONGEST_S = 1, 1800
 _SILENCE = 1e-5
 
-Tag = Annotated[str, StringConstraints(pattern=r"^[^\W\d_][\w-]*$", to_lower=True)]
+Tag = Annotated[str, StringConstraints(strip_whitespace=True, to_lower=True)]
 
 
 @dataclass(frozen=True)
@@ -55,6 +56,10 @@ class Scenario(Schema):
 
     @model_validator(mode="after")
     def _can_be_played(self) -> Self:
+        if "::" in self.name or not self.name.isprintable():
+            raise ValueError("a name is one line without `::`, since it is a part of pytest's test id")
+        if bad := next((tag for tag in self.tags if not re.fullmatch(r"[^\W\d_][\w-]*", tag)), None):
+            raise ValueError(f"the tag {bad!r} cannot be a pytest marker; use one word, with - or _ inside")
         if (self.noise is None) != (self.snr_db is None):
             raise ValueError("give both `noise` and `snr_db`, or neither")
         if self.noise:
@@ -107,6 +112,7 @@ class Scenario(Schema):
 
 
 def _file_duration_s(path: Path) -> float:
+    portable(str(path))
     if not path.is_file():
         raise ValueError(f"there is no audio file {path}")
     try:

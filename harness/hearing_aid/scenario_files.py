@@ -1,6 +1,5 @@
 """Finding a project's scenarios in scenario files, audio files and folders."""
 
-from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -17,11 +16,9 @@ MOST_SCENARIOS = 10_000
 
 def load_scenarios(project: Project, built_in: Path) -> list[Scenario]:
     """All of them, opt-in ones too. `built_in` is the folder of the scenarios that are shipped."""
-    files = list(
-        dict.fromkeys(
-            file for entry in project.settings.scenarios for file in _files(entry, project, built_in)
-        )
-    )
+    files: dict[Path, str] = {}
+    for entry in project.settings.scenarios:
+        files |= _files(entry, project, built_in)
     if len(files) > MOST_SCENARIOS:
         raise HearingAidError(f"{project.path}: `scenarios` names over {MOST_SCENARIOS} files. Name fewer.")
     repeats = project.settings.repeats
@@ -33,8 +30,8 @@ def load_scenarios(project: Project, built_in: Path) -> list[Scenario]:
     ]
     used = {path for _, scenario in found for path in scenario.files}
     found += [
-        (file, make_scenario({"name": file.stem, "audio": file, "repeats": repeats}, file.parent, file))
-        for file in files
+        (file, make_scenario({"name": name, "audio": file, "repeats": repeats}, file.parent, file))
+        for file, name in files.items()
         if _is_audio(file) and file not in used
     ]
     owners: dict[str, Path | str] = dict.fromkeys((DETECTOR, POOLED), "an item of every suite")
@@ -50,16 +47,16 @@ def read_scenarios(path: Path, repeats: int = 3) -> list[Scenario]:
     table = {"name": path.stem, "repeats": repeats} | read_toml(path)
     audio = table.get("audio")
     if isinstance(audio, str) and (folder := _resolved(audio, path.parent)).is_dir():
-        audio = [file for file in _within(folder) if _is_audio(file)]
-    if not isinstance(audio, list):
+        sounds = {str(file): name for file, name in _within(folder).items() if _is_audio(file)}
+    elif isinstance(audio, list):
+        sounds = {str(file): _resolved(file, path.parent).stem for file in audio}
+    else:
         return [make_scenario(table, path.parent, path)]
-    if not audio:
+    if not sounds:
         raise HearingAidError(f"{path}: `audio` names no audio file.")
     return [
-        make_scenario(
-            table | {"name": f"{table['name']}-{Path(str(file)).stem}", "audio": file}, path.parent, path
-        )
-        for file in audio
+        make_scenario(table | {"name": f"{table['name']}-{name}", "audio": file}, path.parent, path)
+        for file, name in sounds.items()
     ]
 
 
@@ -73,28 +70,31 @@ def make_scenario(table: dict[str, Any], folder: Path, source: Path | str) -> Sc
     return validated(Scenario, table | paths, source, context=lambda path: _resolved(path, folder))
 
 
-def _files(entry: str, project: Project, built_in: Path) -> list[Path]:
+def _files(entry: str, project: Project, built_in: Path) -> dict[Path, str]:
     kind, _, pattern = entry.partition("/")
     if kind == BUILT_IN:
         shipped = sorted(built_in.resolve().glob("*.toml"))
-        if files := [file for file in shipped if file.match(f"{pattern or '*'}.toml")]:
+        if files := {file: file.stem for file in shipped if file.match(f"{pattern or '*'}.toml")}:
             return files
         hint = suggestion(pattern, (file.stem for file in shipped))
         raise HearingAidError(f"{project.path}: there is no built-in scenario `{pattern}`. {hint}")
     path = _resolved(entry, project.root)
-    if files := [path] if path.is_file() else list(_within(path)):
+    if files := {path: path.stem} if path.is_file() else _within(path):
         return files
     raise HearingAidError(
         f"{project.path}: `scenarios` names {path}, where there is no scenario or audio file."
     )
 
 
-def _within(folder: Path) -> Iterator[Path]:
+def _within(folder: Path) -> dict[Path, str]:
+    """Scenario and audio files, with names that tell speech/01.wav from music/01.wav."""
+    files = {}
     for file in sorted(folder.rglob("*")):
-        hidden = any(part.startswith(".") for part in file.relative_to(folder).parts)
+        parts = (*file.relative_to(folder).parent.parts, file.stem)
         wanted = _is_audio(file) or (file.suffix.lower() == ".toml" and file.name != CONFIG_NAME)
-        if wanted and not hidden and file.is_file():
-            yield file.resolve()
+        if wanted and not any(part.startswith(".") for part in parts) and file.is_file():
+            files[file.resolve()] = "-".join(parts)
+    return files
 
 
 def _is_audio(path: Path) -> bool:

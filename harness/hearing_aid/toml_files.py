@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Annotated, Any, TypeVar, get_args
 
-from pydantic import BaseModel, BeforeValidator, ValidationError
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ValidationError
 from pydantic_core import ErrorDetails
 
 from hearing_aid.errors import HearingAidError
@@ -20,7 +20,17 @@ def listed(value: Any) -> Any:
     return (value,) if isinstance(value, str) else value
 
 
+def portable(path: str) -> str:
+    """A path typed on Windows must also work on the lab's other PCs."""
+    if any(character < " " for character in path):
+        raise ValueError(
+            f"in {path!r}, TOML took a backslash for an escape; write paths with forward slashes"
+        )
+    return path.replace("\\", "/")
+
+
 Names = Annotated[tuple[str, ...], BeforeValidator(listed)]
+PathText = Annotated[str, AfterValidator(portable)]
 
 
 def read_toml(path: Path) -> dict[str, Any]:

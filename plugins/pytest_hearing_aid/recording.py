@@ -96,7 +96,7 @@ class Recording:
         yield
         if not self._ledger.selected:
             return
-        terminalreporter.section("hearing-aid")
+        terminalreporter.write_sep("=", "hearing-aid")
         for line, verdict in summary_lines(self._ledger.run):
             terminalreporter.write_line(line, **({_COLOURS[verdict]: True} if verdict else {}))
         if self._trouble:

@@ -39,24 +39,21 @@ class Distributing:
     def __init__(self, ledger: Ledger, brief: Brief) -> None:
         self._ledger, self._brief = ledger, brief
 
-    @pytest.hookimpl(tryfirst=True)
-    def pytest_xdist_setupnodes(self, config: pytest.Config, specs: list[Any]) -> None:
+    def pytest_sessionstart(self, session: pytest.Session) -> None:
         """Start no more workers on this PC than it has free rigs."""
+        config, plan = session.config, self._ledger.plan
         if config.option.dist == "each":
-            raise pytest.UsageError(
-                "A run has each scenario once, so --dist=each cannot be. Run once for each rig."
-            )
-        plan = self._ledger.plan
-        if plan.simulated or plan.replayed:
+            raise pytest.UsageError("A run has each scenario once, so --dist=each cannot be used.")
+        if plan.simulated or plan.replayed or not config.option.numprocesses:
             return
         free = sum(is_free(plan.project.rig(name)) for name in plan.rigs)
-        local = [spec for spec in specs if spec.popen and not spec.via and not spec.rig]
-        spare = {id(spec) for spec in local[max(free, 1) :]}
-        specs[:] = [spec for spec in specs if id(spec) not in spare]
-        if spare and (terminal := config.pluginmanager.get_plugin("terminalreporter")):
-            terminal.write_line(
-                f"hearing-aid: rigs free: {free}, so {len(spare)} of the workers are not started."
-            )
+        spare = len(config.option.tx) - max(free, 1)
+        if spare > 0:
+            del config.option.tx[-spare:]
+            if terminal := config.pluginmanager.get_plugin("terminalreporter"):
+                terminal.write_line(
+                    f"hearing-aid: {spare} of the workers are not started, for lack of free rigs."
+                )
 
     def pytest_configure_node(self, node: Any) -> None:
         line = node.gateway.newchannel()

@@ -42,6 +42,8 @@ def plays(monkeypatch):
     seeds, play = Plays(), SimulatedBench.play
 
     def spied(self, stimulus, seed, alongside):
+        if seed == 0:  # The rig's own check.
+            return play(self, stimulus, seed, alongside)
         seeds.append(seed)
         return seeds.faults.get(len(seeds), lambda take: take)(play(self, stimulus, seed, alongside))
 

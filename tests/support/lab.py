@@ -157,7 +157,7 @@ class Lab:
         def finish():
             with log:
                 try:
-                    result.code = process.wait(300)
+                    result.code = process.wait(120)
                 finally:
                     process.kill()
                 log.seek(0)

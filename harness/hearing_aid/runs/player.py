@@ -181,11 +181,12 @@ class Player:
         self._tries[request.key] += 1
         try:
             self.set_volume(request.volume_db)
-            take = self._station.play(request.programme.audio, request.movements, request.seed)
+            started, take = self._station.play(request.programme.audio, request.movements, request.seed)
         except RigError as error:
             self._wait()
             self._finish(request, record, Analysis((error.problem,)))
             return False
+        record = record.model_copy(update={"started": started})
         previous, self._pending = self._pending, self._background.submit(self._store, request, record, take)
         if previous:  # A rig faster than the analysis must not pile takes up in memory.
             previous.result()

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from contextlib import ExitStack
+from datetime import UTC, datetime
 
 from hearing_aid.audio import Audio
 from hearing_aid.errors import HearingAidError
@@ -37,9 +38,10 @@ class Station:
             raise HearingAidError(self._refusal)
         return self._rig
 
-    def play(self, audio: Audio, movements: Sequence[Movement], seed: int) -> Take:
+    def play(self, audio: Audio, movements: Sequence[Movement], seed: int) -> tuple[datetime, Take]:
+        """When the room was free and the take began, and the take."""
         with holding_room(self.rig.settings):
-            return self.rig.play(audio, movements, seed)
+            return datetime.now(UTC), self.rig.play(audio, movements, seed)
 
     def restore_volume(self) -> None:
         try:

@@ -1,0 +1,103 @@
+"""Whole runs through sounddevice, on sound cards with a simulated bench behind them."""
+
+import itertools
+from datetime import timedelta
+
+import pytest
+
+from support.lab import SIMULATOR, Lab
+from support.needs import shared
+from support.virtual_card import VirtualCard
+
+HOWLING = {"gain_db": 25, "canceller": {"step": 0, "shift_hz": 0}, "modulation": {"enabled": False}}
+SOUNDS = {
+    "speech": "speech/en-f-librispeech-1970.ogg",
+    "music": "music/jazz-vibe-ace-1.ogg",
+    "daily": "daily/keys-coins-berklee.ogg",
+}
+MEETING = """
+"However slow one worker is to open its rig, the other waits for it."
+import pathlib, time
+from hearing_aid.runs.station import Station
+
+def play(self, *arguments, play=Station.play):
+    pathlib.Path(f"ready-{self.name}").touch()
+    deadline = time.time() + 60
+    while len(list(pathlib.Path().glob("ready-*"))) < 2 and time.time() < deadline:
+        time.sleep(0.02)
+    return play(self, *arguments)
+
+Station.play = play
+"""
+
+
+@pytest.fixture(scope="module")
+def cards():
+    with VirtualCard("rig2") as first, VirtualCard("rig3") as second:
+        yield {"a": first, "b": second}
+
+
+def test_real_sounds_pass_through_a_good_aid_and_a_howling_one_fails(cards, tmp_path):
+    """With the shipped detector, and nothing replaced."""
+    lab, card = Lab(tmp_path), cards["a"]
+    lab.write(
+        "hearing-aid.toml", f'scenarios = "s"\nrepeats = 1\naids.good.audiogram = "N3"\n{card.rig_toml()}'
+    )
+    for name, path in SOUNDS.items():
+        audio = shared(f"data/audio/dev/{path}").resolve()
+        lab.write(f"s/{name}.toml", f'audio = "{audio}"\nstart_s = 1\nduration_s = 2\ntags = "{name}"')
+    card.write_calibration(lab.root)
+    card.set()
+    lab.accept(lab.pytest())
+
+    good = lab.pytest()
+    assert (good.code, good.run.verdict, good.run.simulated) == (0, "passed", False), good.text
+    assert "SIMULATED" not in good.text
+    assert all(name in (good.folder / "index.html").read_text(encoding="utf-8") for name in SOUNDS)
+    assert lab.command("sign-off", good.folder).exit_code == 0
+    assert lab.command("verify", f"{good.folder}-sign-off").exit_code == 0
+
+    card.set(design=HOWLING)
+    howling = lab.pytest("-k", "not detector")
+    assert howling.outcomes == dict.fromkeys([*SOUNDS, "pooled"], "failure"), howling.text
+    assert all(item.message.startswith("howl") for item in howling.run.items)
+    assert lab.command("sign-off", howling.folder).exit_code == 1
+
+
+def run_on_both(lab, cards, rooms):
+    """For each pair of takes on different rigs, whether they played at the same time."""
+    lab.write("conftest.py", MEETING)
+    tables = []
+    for (name, card), room in zip(cards.items(), rooms, strict=True):
+        card.set()
+        card.write_calibration(lab.root, name)
+        tables.append(card.rig_toml(name, keys=f'group = "twins"\nroom = "{room}"'))
+    lab.edit(SIMULATOR, SIMULATOR + "".join(tables))
+    result = lab.start("-n", "3", "-k", "hiss or rush").finish()
+    assert "1 of the workers are not started" in result.text
+    takes = [take for item in result.run.items for take in item.takes if take.measures]
+    assert sorted(take.rig for take in takes) == ["a", "a", "b", "b"], result.text
+    spans = [(take.started, take.started + timedelta(seconds=take.duration_s)) for take in takes]
+    return [a[0] < b[1] and b[0] < a[1] for a, b in itertools.combinations(spans, 2)]
+
+
+def test_two_cards_in_rooms_of_their_own_play_at_once(lab, cards):
+    assert any(run_on_both(lab, cards, ("booth", "cellar")))
+
+
+def test_two_cards_in_one_room_take_turns(lab, cards):
+    assert not any(run_on_both(lab, cards, ("booth", "Booth")))
+
+
+def test_a_missing_card_errors_each_scenario_and_collecting_does_not_notice(lab, cards):
+    cards["a"].write_calibration(lab.root)
+    lab.edit(SIMULATOR, SIMULATOR + cards["a"].rig_toml())
+    lab.edit('JACK_DEFAULT_SERVER = "rig2"', 'JACK_DEFAULT_SERVER = "unplugged"')
+    assert lab.pytest("--collect-only").code == 0
+    result = lab.pytest("-k", "hiss or rush")
+    assert (result.code, result.outcomes, result.run.simulated) == (
+        1,
+        {"hiss": "error", "rush": "error"},
+        False,
+    )
+    assert "[card-missing]" in result.items["rush"].message
