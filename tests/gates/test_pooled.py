@@ -42,6 +42,7 @@ def test_a_change_too_small_for_any_scenario_fails_them_together(store, firmware
     items = night(store, **firmware)
     assert {one.verdict for one in items} == {"passed"}
     assert judge_pooled(items, NAMES, store, Limits()).message.startswith(f"{word}: pooled failed.")
+    assert ".flac" in judge_pooled(items, NAMES, store, Limits()).message
 
 
 def test_better_firmware_is_a_candidate_unless_a_scenario_failed(store):

@@ -1,4 +1,5 @@
 import json
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -78,9 +79,19 @@ def test_a_ceiling_holds_against_a_baseline_that_is_as_bad(judge):
     assert judge(bad, bad, howl_ceiling_percent=30).verdict == "passed"
 
 
-def test_one_squeal_is_not_averaged_away(judge):
-    judged = judge(CLEAN, [take()] * 19 + [take(longest_howl_s=1.2)])
-    assert (judged.verdict, gate(judged, "longest howl").evidence) == ("failed", "20.flac")
+@pytest.mark.parametrize(
+    ("bad", "measure"), [(take(howl(1, 0.35)), "longest howl"), (take(gain_db=16), "gain at 4000 Hz")]
+)
+def test_one_bad_take_is_not_averaged_away(judge, bad, measure):
+    result = gate(judge(CLEAN, [take()] * 19 + [bad]), measure)
+    assert (result.outcome, result.evidence) == ("failed", "20.flac")
+
+
+def test_a_long_programme_does_not_dilute_artefacts(judge):
+    def minute(alpha_s):
+        return take(alpha_fraction=alpha_s / 60).model_copy(update={"programme_s": (0.5, 60.5)})
+
+    assert judge([minute(0.5)] * 3, [minute(1)] * 3).message.startswith("alpha: ")
 
 
 def test_the_baselines_spread_widens_the_limit_but_only_so_far(judge):
@@ -95,7 +106,7 @@ def test_the_baselines_spread_widens_the_limit_but_only_so_far(judge):
 
 
 def test_the_runs_own_spread_does_not_widen_the_limit(judge):
-    assert judge(CLEAN, [take(), take(), take(longest_howl_s=0.6)]).verdict == "failed"
+    assert judge(CLEAN, [take(), take(), take(alpha(1, 0.9))]).verdict == "failed"
 
 
 def test_a_baseline_of_one_take_gives_the_narrowest_limit(judge):
@@ -106,7 +117,7 @@ def test_a_baseline_of_one_take_gives_the_narrowest_limit(judge):
 @given(*[st.lists(st.floats(0, 2), min_size=1, max_size=6)] * 2)
 def test_a_limit_lies_between_the_margin_and_its_widest(run_s, baseline_s):
     pair = Pair(*([take(longest_howl_s=s) for s in side] for side in (run_s, baseline_s)))
-    result = compare(longest_howl(Limits()), [pair], "left", 1e-5)
+    result = compare(replace(longest_howl(Limits()), each_take=False), [pair], "left", 1e-5)
     assert 0.149 < result.limit - result.baseline < 0.601
     assert (result.outcome == "passed") == (result.value <= result.limit)
 
@@ -184,9 +195,9 @@ def test_a_pinned_release_exposes_creep(store, judge):
 
 
 def test_limits_layer_key_by_key():
-    project, aid = Limits(howl_margin_percent=1, alpha_margin_percent=1), Limits(alpha_margin_percent=2)
+    project, aid = Limits(howl_margin_s=1, alpha_margin_s=1), Limits(alpha_margin_s=2)
     limits = project.overlaid(aid, Limits(onset_tolerance_s=0))
-    assert (limits.howl_margin_percent, limits.alpha_margin_percent, limits.onset_tolerance_s) == (1, 2, 0)
+    assert (limits.howl_margin_s, limits.alpha_margin_s, limits.onset_tolerance_s) == (1, 2, 0)
 
 
 @pytest.mark.parametrize(("copies", "verdict"), [(1, "passed"), (4, "failed")])

@@ -1,7 +1,7 @@
 """One measure of a run against its baseline. The take is the unit of evidence, never the frame."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from statistics import fmean
 from typing import Literal, NamedTuple
 
@@ -19,7 +19,12 @@ class Pair(NamedTuple):
     """The takes of one scenario."""
 
     run: Sequence[TakeRecord]
-    baseline: Sequence[TakeRecord]
+    baseline: Sequence[TakeRecord] = ()
+
+    @property
+    def programme_s(self) -> float:
+        start_s, end_s = self.run[0].programme_s
+        return end_s - start_s
 
 
 @dataclass(frozen=True)
@@ -37,6 +42,8 @@ class Rule:
     """A ceiling or floor that every single take must keep."""
     relative_margin: float = 0
     """A share of the baseline's value, which is the margin where it is the larger."""
+    each_take: bool = False
+    """Whether no single take of a scenario may be worse by twice what is allowed for their mean."""
 
     @property
     def worse(self) -> int:
@@ -52,6 +59,10 @@ class Rule:
     def values(self, takes: Iterable[TakeRecord], ear: Ear | None) -> list[float]:
         return [value for take in takes if (value := self.value(take.measures, ear)) is not None]
 
+    def worst(self, takes: Iterable[TakeRecord], ear: Ear | None) -> TakeRecord | None:
+        measured = [take for take in takes if self.values([take], ear)]
+        return max(measured, key=lambda take: self.worse * self.values([take], ear)[0], default=None)
+
 
 def compare(rule: Rule, pairs: Sequence[Pair], ear: Ear | None, risk: float) -> GateResult | None:
     """The mean over these scenarios against the baseline's. None if none has the measure on both sides.
@@ -66,16 +77,41 @@ def compare(rule: Rule, pairs: Sequence[Pair], ear: Ear | None, risk: float) -> 
     margin = max(rule.margin, rule.relative_margin * baseline)
     chance, run_error = _chance_change(samples, risk)
     allowed = min(max(chance, margin), margin * rule.widening)
+    worst = max(samples, key=lambda one: rule.worse * (one.run - one.baseline)).worst
     result = verdict(rule, ear, value, baseline + rule.worse * allowed, baseline)
+    if result.outcome == "passed" and rule.each_take and len(pairs) == 1:
+        single = judge_take(rule, worst, ear, baseline + rule.worse * 2 * allowed, baseline)
+        if single.outcome == "failed":
+            return single
     noisy = result.outcome == "failed" and rule.worse * (value - baseline) < chance
     doubt = " The baseline has too few takes, or too wide a spread, to rule out chance." if noisy else ""
     return result.model_copy(
         update={
+            **evidence(worst, rule.gate, ear),
             "detectable": round(allowed + float(ndtri(POWER)) * run_error, 4),
             "improved": rule.worse * (baseline - value) > allowed,
             "message": result.message + doubt,
         }
     )
+
+
+def judge_take(
+    rule: Rule, take: TakeRecord, ear: Ear | None, limit: float, baseline: float | None
+) -> GateResult:
+    """A run's worst take against a limit for single takes."""
+    (value,) = rule.values([take], ear)
+    result = verdict(replace(rule, measure=f"{rule.measure} in the worst take"), ear, value, limit, baseline)
+    return result.model_copy(update={"measure": rule.measure, **evidence(take, rule.gate, ear)})
+
+
+def evidence(take: TakeRecord, gate: str, ear: Ear | None) -> dict[str, str | float | None]:
+    """The fields of a result that point at this take, and at its longest event of the gate's kind."""
+    events = [event for event in take.events if event.kind == gate and ear in (event.ear, None)]
+    longest = max(events, key=lambda event: event.duration_s, default=None)
+    return {
+        "evidence": take.recording.path if take.recording else None,
+        "worst_at_s": longest.start_s if longest else None,
+    }
 
 
 class _Sample(NamedTuple):
@@ -85,18 +121,19 @@ class _Sample(NamedTuple):
     baseline_takes: int
     variance: float
     """From take to take."""
+    worst: TakeRecord
 
 
 def _sample(rule: Rule, pair: Pair, ear: Ear | None) -> _Sample | None:
     run, baseline = rule.values(pair.run, ear), rule.values(pair.baseline, ear)
-    if not run or not baseline:
+    worst = rule.worst(pair.run, ear)
+    if not worst or not baseline:
         return None
     own = _variance(baseline)
     # A few takes can all miss a howl that comes and goes, so the other ear's spread counts as one take more.
     other = _variance(rule.values(pair.baseline, "left" if ear == "right" else "right")) if ear else own
-    return _Sample(
-        fmean(run), fmean(baseline), len(run), len(baseline), own + max(other - own, 0) / len(baseline)
-    )
+    variance = own + max(other - own, 0) / len(baseline)
+    return _Sample(fmean(run), fmean(baseline), len(run), len(baseline), variance, worst)
 
 
 def _variance(values: Sequence[float]) -> float:
@@ -105,7 +142,7 @@ def _variance(values: Sequence[float]) -> float:
 
 def _chance_change(samples: Sequence[_Sample], risk: float) -> tuple[float, float]:
     """The change of the mean that chance passes with this risk (Welch's t), and the run's standard error."""
-    _, _, in_run, in_baseline, variance = np.array(samples).T
+    in_run, in_baseline, variance = np.array([(s.run_takes, s.baseline_takes, s.variance) for s in samples]).T
     if variance.max() < 1e-12:
         return 0, 0
     parts = variance * (1 / in_run + 1 / in_baseline)

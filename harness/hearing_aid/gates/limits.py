@@ -13,11 +13,12 @@ from hearing_aid.schema import Schema
 
 class Limits(Schema):
     howl_ceiling_percent: float = Field(15, ge=0, le=100)
-    howl_margin_percent: float = Field(3, ge=0, le=100)
+    howl_margin_s: float = Field(0.12, ge=0)
     alpha_ceiling_percent: float = Field(50, ge=0, le=100)
-    alpha_margin_percent: float = Field(5, ge=0, le=100)
+    alpha_margin_s: float = Field(0.2, ge=0)
     longest_howl_ceiling_s: float = Field(1.0, ge=0)
     longest_howl_margin_s: float = Field(0.15, ge=0)
+    artefact_rise_percent: float = Field(50, ge=0)
     artefact_widening: float = Field(4, ge=1, le=10)
 
     gain_loss_margin_db: float = Field(1.5, ge=0)

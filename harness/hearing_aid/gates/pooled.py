@@ -60,7 +60,7 @@ def _compare_all(pairs: Sequence[Pair], limits: Limits) -> list[GateResult]:
         return []
     risk = limits.false_alarm_percent / 100 / 2 / _CHECKS
     results = []
-    for rule in time_fractions(limits):
+    for rule in time_fractions(limits, min(pair.programme_s for pair in pairs)):
         # What a single scenario may add by itself must not fail the suite.
         pooled = replace(
             rule,

@@ -9,25 +9,28 @@ from hearing_aid.measures import BANDS_HZ
 from hearing_aid.record import GateResult
 
 
-def time_fractions(limits: Limits) -> tuple[Rule, Rule]:
+def time_fractions(limits: Limits, programme_s: float) -> tuple[Rule, Rule]:
+    """Margins are set in seconds: as a share of a long programme, they would hide a great deal."""
     return (
         Rule(
             "howl",
             "howl time",
             "%",
             lambda measures: 100 * measures.howl_fraction,
-            limits.howl_margin_percent,
+            100 * limits.howl_margin_s / programme_s,
             limits.artefact_widening,
             absolute=limits.howl_ceiling_percent,
+            relative_margin=limits.artefact_rise_percent / 100,
         ),
         Rule(
             "alpha",
             "alpha time",
             "%",
             lambda measures: 100 * measures.alpha_fraction,
-            limits.alpha_margin_percent,
+            100 * limits.alpha_margin_s / programme_s,
             limits.artefact_widening,
             absolute=limits.alpha_ceiling_percent,
+            relative_margin=limits.artefact_rise_percent / 100,
         ),
     )
 
@@ -41,6 +44,7 @@ def longest_howl(limits: Limits) -> Rule:
         limits.longest_howl_margin_s,
         limits.artefact_widening,
         absolute=limits.longest_howl_ceiling_s,
+        each_take=True,
     )
 
 
@@ -70,6 +74,7 @@ def compare_gain(
             limits.gain_rise_margin_db if rise else loss_margin_db,
             limits.benefit_widening,
             bound="at most" if rise else "at least",
+            each_take=True,
         )
 
     rules = [band(hz, rise) for hz in BANDS_HZ for rise in (False, True)]

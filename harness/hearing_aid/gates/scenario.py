@@ -10,7 +10,7 @@ from hearing_aid.errors import HearingAidError
 from hearing_aid.events import EARS, KINDS, Ear
 from hearing_aid.gates.bench import figure_rules
 from hearing_aid.gates.comparable import comparable_baseline
-from hearing_aid.gates.compare import Pair, Rule, compare, verdict
+from hearing_aid.gates.compare import Pair, Rule, compare, evidence, judge_take, verdict
 from hearing_aid.gates.limits import Limits
 from hearing_aid.gates.rules import compare_gain, intelligibility, longest_howl, time_fractions
 from hearing_aid.gates.timeline import compare_timeline, not_applicable, programme_events
@@ -34,12 +34,12 @@ def judge_scenario(
         baseline = comparable_baseline(item, store, run_folder)
         release = comparable_baseline(item, store.release, run_folder)
     except HearingAidError as error:
-        ceilings = [_absolute(rule, Pair(takes, ()), ear) for rule in _rules(takes, limits) for ear in EARS]
+        ceilings = [_absolute(rule, Pair(takes), ear) for rule in _rules(Pair(takes), limits) for ear in EARS]
         return conclude(item, [*filter(None, ceilings), unjudged("baseline", str(error))], run_folder)
     assert baseline
-    rules = _rules([*takes, *baseline.takes], limits)
-    risk = limits.false_alarm_percent / 100 / 2 / max(scenarios, 1) / len(EARS) / (len(rules) + 1)
     pair = Pair(takes, baseline.takes)
+    rules = _rules(pair, limits)
+    risk = limits.false_alarm_percent / 100 / 2 / max(scenarios, 1) / len(EARS) / (len(rules) + 1)
     gates = _compare_all(pair, rules, limits, risk)
     if any(gate.outcome == "failed" and gate.gate in KINDS for gate in gates):
         gates += [not_applicable(ear, "the amount of artefact has already failed") for ear in EARS]
@@ -62,9 +62,10 @@ def is_whole(item: ItemRecord) -> bool:
     return bool(item.takes) and all(map(is_measured, judged_takes(item)))
 
 
-def _rules(takes: Sequence[TakeRecord], limits: Limits) -> list[Rule]:
-    howl, alpha = time_fractions(limits)
-    return [howl, longest_howl(limits), alpha, intelligibility(limits), *figure_rules(takes, limits)]
+def _rules(pair: Pair, limits: Limits) -> list[Rule]:
+    howl, alpha = time_fractions(limits, pair.programme_s)
+    figures = figure_rules([*pair.run, *pair.baseline], limits)
+    return [howl, longest_howl(limits), alpha, intelligibility(limits), *figures]
 
 
 def _compare_all(pair: Pair, rules: Sequence[Rule], limits: Limits, risk: float) -> list[GateResult]:
@@ -89,47 +90,26 @@ def _apply(rule: Rule, pair: Pair, ear: Ear, risk: float) -> GateResult | None:
     if rule.absolute is not None and rule.worse * (result.limit - rule.absolute) > 0:
         capped = verdict(rule, ear, result.value, rule.absolute, result.baseline)
         result = result.model_copy(update={"limit": capped.limit, "message": capped.message})
-    return _with_evidence(result, rule, pair.run, ear)
+    return result
 
 
 def _absolute(rule: Rule, pair: Pair, ear: Ear) -> GateResult | None:
     """The worst take against the ceiling or floor."""
-    now, before = rule.values(pair.run, ear), rule.values(pair.baseline, ear)
-    if rule.absolute is None or not now:
+    worst, before = rule.worst(pair.run, ear), rule.values(pair.baseline, ear)
+    if rule.absolute is None or worst is None:
         return None
-    worst = max(now, key=lambda value: rule.worse * value)
-    named = replace(rule, measure=f"{rule.measure} in the worst take")
-    result = verdict(named, ear, worst, rule.absolute, fmean(before) if before else None)
-    return _with_evidence(result.model_copy(update={"measure": rule.measure}), rule, pair.run, ear)
+    return judge_take(rule, worst, ear, rule.absolute, fmean(before) if before else None)
 
 
 def _gain(pair: Pair, ear: Ear, risk: float, limits: Limits) -> GateResult:
     result = compare_gain([pair], ear, risk, limits, limits.gain_loss_margin_db)
-    if result is None:
-        return _unmeasured(
-            "gain", "gain", ear, pair, "no band is excited and free of artefacts for long enough"
-        )
-    return result.model_copy(update={"evidence": _path(pair.run[0])})
+    return result or _unmeasured("gain", "gain", ear, pair, "no band is both excited and free of artefacts")
 
 
 def _unmeasured(gate: str, measure: str, ear: Ear, pair: Pair, why: str) -> GateResult:
     message = f"The {ear} ear's {measure} could not be compared: {why}."
-    return GateResult(
-        gate=gate, measure=measure, ear=ear, outcome="failed", evidence=_path(pair.run[0]), message=message
-    )
-
-
-def _with_evidence(result: GateResult, rule: Rule, takes: Sequence[TakeRecord], ear: Ear) -> GateResult:
-    """Point at the worst take, and at its longest event of the gate's kind."""
-    measured = [take for take in takes if rule.values([take], ear)]
-    worst = max(measured, key=lambda take: rule.worse * rule.values([take], ear)[0])
-    events = [event for event in worst.events if event.kind == rule.gate and event.ear in (ear, None)]
-    longest = max(events, key=lambda event: event.duration_s, default=None)
-    return result.model_copy(update={"evidence": _path(worst), "worst_at_s": longest and longest.start_s})
-
-
-def _path(take: TakeRecord) -> str | None:
-    return take.recording.path if take.recording else None
+    result = GateResult(gate=gate, measure=measure, ear=ear, outcome="failed", message=message)
+    return result.model_copy(update=evidence(pair.run[0], gate, ear))
 
 
 def _used(baseline: Baseline, store: BaselineStore, take: TakeRecord) -> BaselineUsed:

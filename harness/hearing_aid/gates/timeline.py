@@ -19,8 +19,7 @@ SHORTEST_TRUTH_S = 0.25
 
 
 def compare_timeline(pair: Pair, ear: Ear, limits: Limits) -> GateResult:
-    start_s, end_s = pair.run[0].programme_s
-    frames = frame_count(end_s - start_s)
+    frames = frame_count(pair.programme_s)
     exact = np.array([_masks(take, ear, frames) for take in pair.baseline])
     near = np.array([_masks(take, ear, frames, limits.onset_tolerance_s) for take in pair.baseline])
     truth = exact.mean(axis=0) >= 0.5

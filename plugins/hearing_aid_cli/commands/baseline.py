@@ -26,14 +26,19 @@ def _not_blank(text: str) -> str:
     return text.strip()
 
 
+def _login() -> str:
+    try:
+        return getpass.getuser()
+    except (KeyError, OSError) as error:
+        raise HearingAidError("Your login has no name. Say who decides with --by.") from error
+
+
 AidName = Annotated[str, typer.Argument(metavar="AID", help="An aid of hearing-aid.toml.")]
 Rig = Annotated[str | None, typer.Option(help="A rig of the group meant, where there are several groups.")]
 Reason = Annotated[str, typer.Option(help="Why. It is kept in the history.", callback=_not_blank)]
 By = Annotated[
     str,
-    typer.Option(
-        default_factory=getpass.getuser, show_default="your login", help="Who decides.", callback=_not_blank
-    ),
+    typer.Option(default_factory=_login, show_default="your login", help="Who decides.", callback=_not_blank),
 ]
 Scenarios = Annotated[list[str] | None, typer.Option("--scenario", help="Only this one. May be repeated.")]
 AcceptFailed = Annotated[bool, typer.Option("--accept-failed", help="Go ahead even if a gate failed.")]
@@ -116,7 +121,6 @@ def rescore(
     aid: AidName, reason: Reason, by: By, rig: Rig = None, accept_failed: AcceptFailed = False
 ) -> None:
     """Redo a baseline from its audio with the project's detector, after a change of model."""
-    from hearing_aid_models.loading import load_detector
     from rich.progress import track
 
     from hearing_aid.baselines.rescore import Rescoring
@@ -124,6 +128,7 @@ def rescore(
     from hearing_aid.baselines.summary import COLUMNS, difference
     from hearing_aid.config import load_project
     from hearing_aid.scenario_files import load_scenarios
+    from hearing_aid_models.loading import load_detector
     from hearing_aid_scenarios import BUILT_IN, FROZEN_SET
 
     project = load_project()
