@@ -19,8 +19,6 @@ class Finding:
     """Where it shows, worst first. The message is about the first."""
     remedy: str = ""
     gate: GateResult | None = None
-    nearest: tuple[str, GateResult] | None = None
-    """Where only the pooled item failed, the scenario to listen to."""
 
 
 def findings(run: RunRecord) -> dict[Cause, list[Finding]]:
@@ -45,20 +43,11 @@ def _gate_findings(run: RunRecord) -> Iterator[Finding]:
     for item, gate in sorted(checks, key=lambda check: -badness(check[1])):
         groups[gate.cause, gate.outcome, gate.gate].append((item, gate))
     for (cause, outcome, word), group in groups.items():
-        # A scenario has a take to listen to, so it makes a better example than the pooled item.
+        # A scenario makes a plainer example than the pooled item.
         group.sort(key=lambda check: check[0].kind == "pooled")
-        item, gate = group[0]
+        gate = group[0][1]
         names = list(dict.fromkeys(item.name for item, _ in group))
-        nearest = _nearest(run, word) if item.kind == "pooled" else None
-        yield Finding(cause, outcome, word, gate.message, names, gate=gate, nearest=nearest)
-
-
-def _nearest(run: RunRecord, word: str) -> tuple[str, GateResult] | None:
-    """The scenario that comes nearest to failing this gate by itself."""
-    checks = [
-        (item.name, gate) for item in run.items for gate in item.gates if gate.gate == word and gate.evidence
-    ]
-    return max(checks, key=lambda check: badness(check[1]), default=None)
+        yield Finding(cause, outcome, word, gate.message, names, gate=gate)
 
 
 def _problem_findings(run: RunRecord) -> Iterator[Finding]:

@@ -86,12 +86,3 @@ def test_ticks_enclose_the_range(low, high):
     ticks = round_ticks(low, high)
     assert ticks[0] <= low <= high <= ticks[-1]
     assert 2 <= len(ticks) <= 7
-
-
-def test_a_pooled_failure_points_to_a_scenario_to_listen_to():
-    pooled = conclude(POOLED, [made.gate("howl", 9)])
-    run = made.run(
-        made.scenario(name="low", howl_percent=1), made.scenario(name="high", howl_percent=2), pooled
-    )
-    [finding] = findings(run)["firmware"]
-    assert (finding.items, finding.nearest[0]) == (["pooled"], "high")
