@@ -179,8 +179,23 @@ def test_mover_contract(drivers):
     assert "phone" in told
     assert "left" in told
     if kind == "operator":
-        assert waits == [2, 3, 4, 5, 6.3]
+        assert waits == [2, 3, 4, 5, 5, 6.3]
         assert told.index("in 3") < told.index("in 1") < told.index("NOW") < told.index("AWAY")
+
+
+def test_an_operator_gets_one_countdown_at_a_time(tmp_path, attended):
+    screen = attended(person)
+    mover = open_mover(MoverSettings(), tmp_path)
+
+    def second_cue_begins(time_s):
+        if time_s == 3:
+            mover.move(Movement(ear="right", start_s=6), lambda time_s: time_s)
+        return time_s
+
+    mover.move(Movement(ear="left", start_s=5), second_cue_begins)
+    told = screen.close()
+    assert "right after that, hand to the right ear" in told
+    assert "right ear in" not in told
 
 
 def fails(code, words, root, verb=lambda control: control.identify(), **keys):

@@ -38,7 +38,7 @@ def check_aid(levels: Levels, unaided_db: np.ndarray, artefacts: np.ndarray, ear
         if np.sum(gains_db.max(axis=0) > -60) < FEWEST_BANDS:
             return problem("silent", f"The {ear} ear holds only noise.", ear)
         return problem("not-amplified", f"The {ear} ear holds only sound that leaked past the aid.", ear)
-    stops = _stops(levels, gains_db.max(axis=0), least_db, artefacts)
+    stops = _stops(levels, least_db)
     if len(stops) or not first or not last:
         at_s = 0 if not first else (stops[0, 0] if len(stops) else levels.markers[1].start) * FRAME_S
         return problem("aid-stopped", f"The {ear} aid was not amplifying at {at_s:.1f} s.", ear)
@@ -63,19 +63,19 @@ def is_flat(gains_db: np.ndarray) -> bool:
     return bool(gains_db.min() > -100 and np.ptp(gains_db.mean(axis=0)) < 1 and np.ptp(gains_db) < 3)
 
 
-def _stops(levels: Levels, marker_db: np.ndarray, least_db: np.ndarray, artefacts: np.ndarray) -> np.ndarray:
+def _stops(levels: Levels, least_db: np.ndarray) -> np.ndarray:
     """Stretches where every band is as quiet as with the aid off, though the aid should be plain to hear."""
     played, heard = (moving_mean(power, WINDOW_FRAMES, axis=0) for power in (levels.played, levels.heard))
     # A loud programme or noise reduction brings the gain below what the markers got.
     inside = levels.programme
     loud = played[inside] >= 0.03 * played[inside].max(axis=0)
     usual_db = np.nanpercentile(np.where(loud, db(heard[inside] / played[inside]), np.nan), 80, axis=0)
-    expected = played * 10 ** (np.minimum(marker_db, usual_db) / 10)
+    expected = played * 10 ** (np.minimum(levels.marker_gains_db.max(axis=0), usual_db) / 10)
     unaided = played * 10 ** (least_db / 10) + 3 * levels.noise
     telling = expected > 4 * unaided
     due = (expected * telling).sum(axis=1)
     missing = (due > 20 * (heard * telling).sum(axis=1)) & (due > 0.2 * expected.sum(axis=1))
-    quiet = (heard < 2 * unaided).all(axis=1) & ~artefacts
+    quiet = (heard < 2 * unaided).all(axis=1)
     return np.array(
         [span for span in spans(quiet) if missing[slice(*span)].sum() * FRAME_S >= SHORTEST_STOP_S]
     ).reshape(-1, 2)

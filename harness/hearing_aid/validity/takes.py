@@ -117,7 +117,9 @@ class _Checks:
         howling = to_mask(self._events, self._frames, "howl", ear).mean()
         loud = rms(samples) * take.recording_full_scale_pa[EARS.index(ear)] > rms(take.stimulus.samples)
         if loud and howling > (0.5 if alignment.found else 0.25):
-            return None  # The aid is alive, and hides the stimulus by its own fault. The howl gate fails it.
+            # The aid hides the stimulus by its own fault, and the howl gate fails it, unless it also stopped.
+            found = self._aid(ear, alignment) if alignment.found else None
+            return found if found and found.code == "aid-stopped" else None
         clipped = np.flatnonzero(np.abs(samples) >= CLIPPED) / take.recording.rate_hz
         clipped = clipped[~self.near(["howl"], ear).take((clipped / FRAME_S).astype(int), mode="clip")]
         if len(clipped) >= 3:

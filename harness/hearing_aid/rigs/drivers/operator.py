@@ -94,14 +94,22 @@ class OperatorMover:
 
     def __init__(self, settings: MoverSettings, root: Path) -> None:
         self.objects = settings.objects
+        self._counting = threading.Lock()
         self._terminal = Terminal()
 
     def move(self, movement: Movement, wait_until: WaitUntil) -> float:
         ears = "both ears" if movement.ear == "both" else f"the {movement.ear} ear"
         task = f"{movement.object} to {ears}"
-        for count in (3, 2, 1):
-            wait_until(movement.start_s - count)
-            self._terminal.say(f"\n{task} in {count}")
+        wait_until(movement.start_s - 3)
+        if self._counting.acquire(blocking=False):
+            try:
+                for count in (3, 2, 1):
+                    self._terminal.say(f"\n{task} in {count}")
+                    wait_until(movement.start_s - count + 1)
+            finally:
+                self._counting.release()
+        else:  # Two countdowns at once could not be followed.
+            self._terminal.say(f"\n(and right after that, {task})")
         given_s = wait_until(movement.start_s)
         self._terminal.say(f"\nNOW: {task}, and hold for {movement.hold_s:g} s")
         wait_until(movement.end_s - movement.travel_s)
