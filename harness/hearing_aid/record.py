@@ -160,6 +160,8 @@ class ItemRecord(Schema):
     """Every attempt, retried ones too."""
     gates: tuple[GateResult, ...] = ()
     baseline: BaselineUsed | None = None
+    release: BaselineUsed | None = None
+    """The pinned release, without its takes."""
     conditions: Conditions | None = None
     limits: dict[str, JsonValue] = {}
 

@@ -96,15 +96,6 @@ def test_accepting_records_who_and_why_and_keeps_the_audio(run, store):
     assert judge_scenario(item([GOOD]), store, Limits(), 2).verdict == "passed"
 
 
-def test_the_report_gets_the_baselines_audio_where_it_is_at_hand(run, store, tmp_path):
-    accept(run())
-    judged = judge_scenario(item([GOOD]), store, Limits(), 2)
-    copy = store.copy_audio(judged, tmp_path / "night").baseline.takes[0].recording
-    assert (tmp_path / "night" / copy.path).is_file()
-    (store.audio_folder / f"{copy.sha256}.flac").unlink()
-    assert store.copy_audio(judged, tmp_path / "night") == judged
-
-
 def test_new_firmware_replaces_the_baseline_it_was_compared_with_and_the_history_stays(run, store):
     accept(run())
     assert "17.5 > 17.8" in accept(run("v3", speech=take(gain_db=20.6), music=GOOD), "--scenario", "speech")

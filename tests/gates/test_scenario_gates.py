@@ -192,6 +192,7 @@ def test_a_pinned_release_exposes_creep(store, judge):
     judged = judge([take(gain_db=19)] * 3, [take(gain_db=18)] * 3)
     assert judged.message.startswith("gain: speech failed.\n  Against the pinned release: ")
     assert gate(judged, "gain at 4000 Hz").outcome == "passed"
+    assert judged.release.sha256 == store.release.read("speech").sha256() != judged.baseline.sha256
 
 
 def test_limits_layer_key_by_key():

@@ -38,6 +38,16 @@ def test_each_faulty_aid_fails_for_its_own_reason(demo, aid, gate):
     assert result.outcomes["speech-phone"] == result.outcomes["flute-hand"] == "failure"
     failed = {item.message.partition(":")[0] for item in result.run.items if item.verdict != "passed"}
     assert failed - {"gain, intelligibility"} == {gate}
+    assert (result.folder / result.items["flute-hand"].baseline.takes[0].recording.path).is_file()
+
+
+def test_accepted_audio_outlives_its_run_and_reaches_the_next_report(demo):
+    accepted = demo.pytest("-k", "alarm-still", aid="v2")
+    take = accepted.items["alarm-still"].takes[0]
+    demo.accept(accepted)
+    shutil.rmtree(accepted.folder)
+    item = demo.pytest("-k", "alarm-still", aid="v2", seed=2).items["alarm-still"]
+    assert (item.verdict, item.baseline.takes[0].recording.sha256) == ("passed", take.recording.sha256)
 
 
 def test_a_dead_battery_is_an_error(demo):

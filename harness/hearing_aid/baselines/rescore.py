@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from hearing_aid.baselines.audio import baseline_audio
 from hearing_aid.baselines.store import Baseline, BaselineStore, Decision
 from hearing_aid.config import Aid
 from hearing_aid.detection import Detector
@@ -11,9 +12,6 @@ from hearing_aid.errors import HearingAidError
 from hearing_aid.gates.detector import judge_detector, score_detector
 from hearing_aid.measures import measure
 from hearing_aid.record import TakeRecord
-from hearing_aid.rigs.rig import open_rig
-from hearing_aid.rigs.settings import RigSettings
-from hearing_aid.runs.folder import read_take
 from hearing_aid.scenario import Scenario
 from hearing_aid.take import Take
 
@@ -64,7 +62,8 @@ class Rescoring:
     def _rescored(self, baseline: Baseline) -> Baseline:
         if any(measures.figures for take in baseline.takes for measures in take.measures.values()):
             raise HearingAidError("A bench procedure is steered by the detector. Run it and accept it again.")
-        takes = tuple(map(self._scored, baseline.takes, self._audio(baseline)))
+        audio = baseline_audio(baseline, self.store, self.aid, self.scenarios)
+        takes = tuple(self._scored(record, take) for record, take in zip(baseline.takes, audio, strict=True))
         conditions = baseline.conditions.model_copy(update={"model_sha256": self.detector.sha256})
         return baseline.changed("rescored", self.decision, takes=takes, conditions=conditions)
 
@@ -76,24 +75,3 @@ class Rescoring:
             kept = old.model_dump(include={"intelligibility", "band_intelligibility"})
             measures[ear] = measures[ear].model_copy(update=kept)
         return record.model_copy(update={"events": events, "measures": measures})
-
-    def _audio(self, baseline: Baseline) -> Iterator[Take]:
-        """From the audio store; or, if simulated, made again by the aid that was accepted, not today's."""
-        folder = self.store.audio_folder
-        stored = all(take.recording and (folder / take.recording.path).is_file() for take in baseline.takes)
-        if stored or baseline.simulated_aid is None:
-            yield from (read_take(folder, take) for take in baseline.takes)
-            return
-        scenario = next((one for one in self.scenarios if one.name == baseline.scenario), None)
-        then = baseline.conditions
-        if scenario is None or (then.stimulus_sha256, then.level_db_spl, then.fitting) != (
-            scenario.stimulus_sha256(),
-            scenario.level_db_spl,
-            self.aid.fitting,
-        ):
-            raise HearingAidError("Its scenario or the fitting has changed since. Accept a new run.")
-        setup = self.aid.profile.model_copy(update={"simulated": baseline.simulated_aid})
-        programme = scenario.programme().audio
-        simulator = RigSettings(simulated=True)
-        with open_rig(then.rig_group, simulator, setup, self.aid.audiograms, folder, check=False) as rig:
-            yield from (rig.play(programme, then.movements, take.seed) for take in baseline.takes)

@@ -19,7 +19,7 @@ from pydantic import AwareDatetime, Field, model_validator
 from hearing_aid.errors import HearingAidError
 from hearing_aid.events import EARS
 from hearing_aid.files import replacing, write_text
-from hearing_aid.record import Conditions, ItemRecord, ModelRecord, StoredFile, TakeRecord
+from hearing_aid.record import Conditions, ModelRecord, StoredFile, TakeRecord
 from hearing_aid.runs.folder import read_record, safe_name, verified
 from hearing_aid.schema import Schema
 from hearing_aid.simulator.design import AidDesign
@@ -133,27 +133,14 @@ class BaselineStore:
         """Copy a file of a run into the audio store, so that the run may be deleted."""
         source = verified(run_folder, file)
         kept = StoredFile(path=file.sha256 + source.suffix, sha256=file.sha256)
-        _copy(source, self.audio_folder / kept.path)
+        with replacing(self.audio_folder / kept.path) as partial:
+            shutil.copyfile(source, partial)
         return kept
 
-    def copy_audio(self, item: ItemRecord, run_folder: Path) -> ItemRecord:
-        """Put the baseline's first recording, if it is at hand, into the run folder for the report."""
-        baseline = self.read(item.name) if item.baseline else None
-        file = baseline.takes[0].recording if baseline else None
-        if not (item.baseline and file and (self.audio_folder / file.path).is_file()):
-            return item
-        copy = StoredFile(path=f"baseline/{Path(file.path).name}", sha256=file.sha256)
-        _copy(self.audio_folder / file.path, run_folder / copy.path)
-        first, *others = item.baseline.takes
-        used = item.baseline.model_copy(
-            update={"takes": (first.model_copy(update={"recording": copy}), *others)}
+    def has_audio(self, baseline: Baseline) -> bool:
+        return all(
+            take.recording and (self.audio_folder / take.recording.path).is_file() for take in baseline.takes
         )
-        return item.model_copy(update={"baseline": used})
-
-
-def _copy(source: Path, target: Path) -> None:
-    with replacing(target) as partial:
-        shutil.copyfile(source, partial)
 
 
 def _read(path: Path, kind: type[Stored]) -> Stored | None:

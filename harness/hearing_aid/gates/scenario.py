@@ -27,7 +27,7 @@ def judge_scenario(
 ) -> ItemRecord:
     """The item with its gates and verdict. The suite's `scenarios` share half of the run's false alarms."""
     takes = judged_takes(item)
-    item = item.model_copy(update={"baseline": None})
+    item = item.model_copy(update={"baseline": None, "release": None})
     if not is_whole(item):
         return conclude(item, [unjudged("validity", "Not every repeat has a valid take.", "rig")])
     try:
@@ -48,7 +48,11 @@ def judge_scenario(
     if release and release.takes != baseline.takes:
         relative = [replace(rule, absolute=None) for rule in rules]
         gates += against_release(_compare_all(Pair(takes, release.takes), relative, limits, risk))
-    return conclude(item.model_copy(update={"baseline": _used(baseline, store, takes[0])}), gates, run_folder)
+    used = {
+        "baseline": _used(baseline, store, takes[0]),
+        "release": release and _used(release, store, takes[0]).model_copy(update={"takes": ()}),
+    }
+    return conclude(item.model_copy(update=used), gates, run_folder)
 
 
 def judged_takes(item: ItemRecord) -> list[TakeRecord]:

@@ -10,6 +10,7 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
+from hearing_aid.baselines.audio import with_baseline_audio
 from hearing_aid.errors import HearingAidError
 from hearing_aid.gates.pooled import judge_pooled
 from hearing_aid.record import ItemRecord, ModelRecord, RigRecord, RunRecord
@@ -97,7 +98,7 @@ class Ledger:
 
     def add_item(self, item: ItemRecord) -> None:
         item = item.model_copy(update={"rerun": self.plan.rerun(item)})
-        item = self.plan.baselines.copy_audio(item, self.folder)
+        item = with_baseline_audio(item, self.plan, self.folder)
         with self._threads:
             self._save(items=in_planned_order([*self.run.items, item], self.run.planned))
 
