@@ -73,10 +73,10 @@ def test_a_measure_that_the_baseline_lacks_is_no_pass(judge):
 
 
 def test_a_ceiling_holds_against_a_baseline_that_is_as_bad(judge):
-    bad = [take(howl(1, 0.8))] * 3
-    assert gate(judge(bad, bad), "howl time").limit == 15
+    bad = [take(howl(1, 0.8), howl(2, 0.8))] * 3
+    assert gate(judge(bad, bad), "howl time").limit == 30
     assert judge(bad, bad).verdict == "failed"
-    assert judge(bad, bad, howl_ceiling_percent=30).verdict == "passed"
+    assert judge(bad, bad, howl_ceiling_percent=50).verdict == "passed"
 
 
 @pytest.mark.parametrize(

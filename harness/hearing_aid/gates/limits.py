@@ -12,9 +12,9 @@ from hearing_aid.schema import Schema
 
 
 class Limits(Schema):
-    howl_ceiling_percent: float = Field(15, ge=0, le=100)
+    howl_ceiling_percent: float = Field(30, ge=0, le=100)
     howl_margin_s: float = Field(0.12, ge=0)
-    alpha_ceiling_percent: float = Field(50, ge=0, le=100)
+    alpha_ceiling_percent: float = Field(70, ge=0, le=100)
     alpha_margin_s: float = Field(0.2, ge=0)
     longest_howl_ceiling_s: float = Field(1.0, ge=0)
     longest_howl_margin_s: float = Field(0.15, ge=0)
