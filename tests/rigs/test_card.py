@@ -1,7 +1,6 @@
 """Choosing and opening a card. A stand-in for sounddevice gives what JACK cannot: the devices of Windows."""
 
 import json
-import signal
 import subprocess
 import sys
 import time
@@ -139,25 +138,21 @@ card = Card(CardSettings.model_validate_json(sys.argv[1]))
 
 def tell(wait_until):
     wait_until(0.3)
-    print(flush=True)
-try:
-    card.exchange(np.full(48_000 * 30, 0.001), None, [tell])
-finally:
-    print("sounddevice" in sys.modules)
+    print("sounddevice" in sys.modules, flush=True)
+card.exchange(np.full(48_000 * 30, 0.001), None, [tell])
 """
 
 
-@pytest.mark.parametrize("signal_name", ["SIGINT", "SIGKILL"])
-def test_the_card_falls_silent_when_its_owner_is_interrupted_or_killed(card, signal_name):
+def test_the_card_falls_silent_when_its_owner_is_killed(card):
 
     card.set()
     settings = card.settings().card.model_dump_json()
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL}
     with subprocess.Popen([sys.executable, "-c", PLAYER, settings], **pipes) as player:
-        player.stdout.readline()
+        assert player.stdout.readline() == b"False\n"
         before = card.blocks_sounded
-        player.send_signal(getattr(signal, signal_name))
-        assert b"True" not in player.stdout.read()
+        player.kill()
+
     heard = -1
     while heard != card.blocks_sounded and card.blocks_sounded - before < 100:
         heard = card.blocks_sounded

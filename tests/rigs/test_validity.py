@@ -147,6 +147,21 @@ def test_room_noise_does_not_hide_a_dead_aid():
     ]
 
 
+def test_a_reboot_does_not_hide_behind_a_dropout(take):
+    samples = take.recording.samples.copy()
+    samples[30_000:45_000, 0] *= 0.001
+    loopback = take.stimulus.samples[:, 0].copy()
+    loopback[60_000:60_500] = 0
+    found = problems(witnessed(with_samples(take, samples), loopback=loopback))
+    assert [(one.code, one.proven_rig_fault) for one in found] == [("dropout", True), ("aid-stopped", False)]
+
+
+def test_a_long_howl_does_not_excuse_an_aid_that_stops(take):
+    samples = take.recording.samples.copy()
+    samples[60_000:, 0] *= 0.001
+    assert codes(with_samples(take, samples), [Event("howl", "left", 0, 4)]) == ["aid-stopped"]
+
+
 def test_a_loopback_shows_a_gap_in_the_output_and_a_changed_level(take):
     played = take.stimulus.samples[:, 0]
     noise = np.random.default_rng(0).normal(0, pascal(0), len(played))

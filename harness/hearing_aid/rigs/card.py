@@ -178,7 +178,10 @@ class Card:
             child = self._child or self._open()
             jobs = [threads.submit(job, clock.wait_until) for job in alongside]
             child.send({"play": True}, self._routed(loudspeaker, loopback))
-            while "samples" not in (message := child.receive(self.settings.timeout_s)):
+            handing_over_s = len(loudspeaker) / self.settings.rate_hz / 100  # A long take fills the pipe.
+            message: Message = {}
+            while "samples" not in message:
+                message = child.receive(round(self.settings.timeout_s + handing_over_s, 1))
                 position, when = message["reached"]
                 clock.zero = when - position / self.settings.rate_hz
             for job in jobs:

@@ -101,7 +101,7 @@ class Duplex:
                     reported = exchange.position
                     send(answers, {"reached": exchange.reached})
                 time.sleep(PROGRESS_S)
-            send(answers, {"flagged": exchange.flagged}, exchange.recorded)
+            send(answers, {"reached": exchange.reached, "flagged": exchange.flagged}, exchange.recorded)
 
 
 def main(questions: IO[bytes], answers: IO[bytes]) -> None:

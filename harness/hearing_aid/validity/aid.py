@@ -17,7 +17,7 @@ SHORTEST_STOP_S = 0.15
 FEWEST_BANDS = 2
 
 
-def least_aided_db(unaided_db: np.ndarray) -> np.ndarray:
+def _least_aided_db(unaided_db: np.ndarray) -> np.ndarray:
     """The gain that only an aid can give. A tight mould leaves more room for being seated less well."""
     return np.clip(-3, unaided_db + 3, unaided_db + 12)
 
@@ -25,13 +25,13 @@ def least_aided_db(unaided_db: np.ndarray) -> np.ndarray:
 def check_aid(levels: Levels, unaided_db: np.ndarray, artefacts: np.ndarray, ear: Ear) -> Problem | None:
     """`artefacts` marks the frames with howl or alpha, which upset the aid's gain."""
     gains_db = levels.marker_gains_db
-    if is_flat(gains_db):
+    if _is_flat(gains_db):
         return problem(
             "wired-through", f"The {ear} input holds the stimulus itself, with no ear between.", ear
         )
-    least_db = least_aided_db(unaided_db)
+    least_db = _least_aided_db(unaided_db)
     first, last = (
-        np.sum(gain_db > least_db) >= FEWEST_BANDS or (artefacts[marker].any() and is_loud(levels, marker))
+        np.sum(gain_db > least_db) >= FEWEST_BANDS or (artefacts[marker].any() and _is_loud(levels, marker))
         for gain_db, marker in zip(gains_db, levels.markers, strict=True)
     )
     if not first and not last:
@@ -53,12 +53,12 @@ def wrong_stimulus(ear: Ear) -> Problem:
     return problem("wrong-stimulus", f"The {ear} ear holds a sound that is not this stimulus.", ear)
 
 
-def is_loud(levels: Levels, frames: slice) -> bool:
+def _is_loud(levels: Levels, frames: slice) -> bool:
     """Without this, a detector's false alarm on a dead ear would pass for a sign of life."""
     return bool(levels.heard[frames].sum() > levels.played[frames].sum())
 
 
-def is_flat(gains_db: np.ndarray) -> bool:
+def _is_flat(gains_db: np.ndarray) -> bool:
     """No loudspeaker, room and ear pass all bands alike, as a wire does."""
     return bool(gains_db.min() > -100 and np.ptp(gains_db.mean(axis=0)) < 1 and np.ptp(gains_db) < 3)
 

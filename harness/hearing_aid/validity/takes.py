@@ -42,10 +42,8 @@ def align_take(take: Take) -> list[Alignment]:
     alignments = align(take.recording, take.stimulus)
     middle_s = take.stimulus.duration_s / 2
     for channel, alignment in enumerate(alignments):
-        ear, lag_s = (
-            Audio(take.recording.samples[:, channel], take.recording.rate_hz),
-            alignment.lag_at(middle_s),
-        )
+        ear = Audio(take.recording.samples[:, channel], take.recording.rate_hz)
+        lag_s = alignment.lag_at(middle_s)
         if (drift_ppm := measure_drift_ppm(ear, take.stimulus, take.programme_s, lag_s)) is not None:
             alignments[channel] = Alignment(
                 lag_s - drift_ppm * 1e-6 * middle_s, drift_ppm, alignment.confidence
@@ -64,20 +62,11 @@ def check_take(
         return [*take.problems, *broken]
     checks = _Checks(take, alignments, events)
     proven = check_witnesses(take, checks.played, checks.continuity, checks.near(["howl"]))
-    if proven and proven[0].code != "room-noise":
-        return [*take.problems, *proven]  # The ears would only show its consequences.
-    found = [*filter(None, map(checks.ear, EARS))]
-    if all(one.code != "wired-through" for one in found) and _duplicated(take.recording):
-        found = [problem("duplicated-ears", "Both channels hold the same ear.")]
-    if not found and audiograms and checks.swapped(audiograms):
-        found = [
-            problem("swapped-ears", "Each channel has the gain that the other ear's audiogram calls for.")
-        ]
-    if take.witnesses.flagged and [one.code for one in found] == ["dropout", "dropout"]:
-        found = [problem("dropout", f"{found[0].message} The card reported it.", proven=True)]
-    if proven:
-        found = [one for one in found if one.code != "wrong-stimulus"]
-    return [*take.problems, *proven, *dict.fromkeys(found)]
+    if not proven:
+        return [*take.problems, *checks.ears(audiograms)]
+    # What a rig's fault does to the ears is its consequence. But an aid that failed must not hide behind it.
+    ears = checks.ears(audiograms) if proven[0].code == "room-noise" else checks.lone_aid_fault()
+    return [*take.problems, *proven, *(one for one in ears if one.code != "wrong-stimulus")]
 
 
 def _cut(take: Take) -> Problem:
@@ -109,7 +98,25 @@ class _Checks:
         ]
         return np.any([to_mask(widened, self._frames, kind, ear) for kind in kinds], axis=0)
 
-    def ear(self, ear: Ear) -> Problem | None:
+    def ears(self, audiograms: tuple[Audiogram, Audiogram] | None) -> list[Problem]:
+        found = list(dict.fromkeys(filter(None, map(self._ear, EARS))))
+        codes = [one.code for one in found]
+        if "wired-through" not in codes and _duplicated(self._take.recording):
+            return [problem("duplicated-ears", "Both channels hold the same ear.")]
+        if codes == ["dropout", "dropout"] and self._take.witnesses.flagged:
+            return [problem("dropout", f"{found[0].message} The card reported it.", proven=True)]
+        if not found and audiograms and self._swapped(audiograms):
+            return [problem("swapped-ears", "Each channel has the gain of the other ear's audiogram.")]
+        return found
+
+    def lone_aid_fault(self) -> list[Problem]:
+        """A fault of the card or the loudspeaker strikes both ears alike."""
+        if not all(alignment.found for alignment in self._alignments.values()):
+            return []
+        found = [*filter(None, map(self._aid, EARS, self._alignments.values()))]
+        return found if len(found) == 1 else []
+
+    def _ear(self, ear: Ear) -> Problem | None:
         take, alignment = self._take, self._alignments[ear]
         samples = take.recording.samples[:, EARS.index(ear)]
         if not np.ptp(samples):
@@ -172,7 +179,7 @@ class _Checks:
         artefacts = self._in_stimulus_time(self.near(KINDS, ear), alignment)
         return check_aid(self._levels(ear, alignment), np.array(unaided_db[EARS.index(ear)]), artefacts, ear)
 
-    def swapped(self, audiograms: tuple[Audiogram, Audiogram]) -> bool:
+    def _swapped(self, audiograms: tuple[Audiogram, Audiogram]) -> bool:
         """Only ears with clearly different prescriptions can tell."""
         if self.near(["howl"]).mean() > 0.5:
             return False
