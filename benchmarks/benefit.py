@@ -14,7 +14,6 @@ from pathlib import Path
 from unittest.mock import Mock
 
 import numpy as np
-from hearing_aid_models.loading import load_detector
 from pystoi import stoi
 
 from hearing_aid.audio import Audio, read_audio
@@ -29,6 +28,7 @@ from hearing_aid.runs.runner import Runner
 from hearing_aid.scenario_files import load_scenarios
 from hearing_aid.simulator.bench import Bench, simulate
 from hearing_aid.simulator.design import AidDesign, Canceller
+from hearing_aid_models.loading import load_detector
 from hearing_aid_models.volume.learner import load_learner
 from hearing_aid_scenarios import BUILT_IN, SPEECH
 

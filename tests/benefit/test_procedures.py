@@ -101,7 +101,7 @@ def test_an_aid_that_ignores_the_volume_earns_no_stable_gain(run, monkeypatch):
 
 
 def test_what_the_detector_hears_ends_the_search(run):
-    item = run(STABLE_GAIN, events=[Event("alpha", "right", 0.5, 1.0)])
+    item = run(STABLE_GAIN, events=[Event("alpha", "right", 0.5, 1.3)])
     assert [found(item, ear)[figures.MAXIMUM_STABLE_GAIN] for ear in EARS] == [10, -2]
 
 

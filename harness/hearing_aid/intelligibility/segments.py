@@ -55,13 +55,14 @@ def best_lag_samples(clean: np.ndarray, heard: np.ndarray, rough_samples: int) -
     hop, reach = size // 2, 5 * size // 2
     energy = np.einsum("ij,ij->i", clean, clean)
     probes = np.flatnonzero(energy >= energy.mean() / 10)
-    probes = probes[:: -(-len(probes) // PROBES)]
+    probes = probes[:: max(len(probes) // PROBES + 1, 3)]
     padded = delayed(heard, rough_samples - reach, len(clean) * hop + size + 2 * reach)
     around = sliding_window_view(padded, size + 2 * reach)[probes * hop]
     probe_spectra = scipy.fft.rfft(clean[probes] * np.hanning(size).astype(np.float32), around.shape[1])
     cross = _unit(scipy.fft.rfft(around) * probe_spectra.conj())
-    strength = power(scipy.fft.ifft(cross, around.shape[1])).sum(axis=0)
-    return rough_samples - reach + int(strength[: 2 * reach + 1].argmax())
+    # Half of a spectrum transforms to the correlation's envelope, at every other sample.
+    strength = power(scipy.fft.ifft(cross[:, :-1])).sum(axis=0)
+    return rough_samples - reach + 2 * int(strength[: reach + 1].argmax())
 
 
 def predictors(segments: np.ndarray, clean: np.ndarray, heard: np.ndarray, rate_hz: int) -> Predictors:

@@ -19,8 +19,9 @@ RESOLUTION_DB = 0.5
 PAUSE_S = 1.0
 """A compressor gives its highest gain in a pause, and a howl that sustains itself outlasts one."""
 LISTENING_S = 0.3
-RINGING_DB = 12
-ARTEFACT_SHARE = 0.1
+RINGING_DB = 9
+"""How far a peak has outgrown the volume when the loop gain reaches 1. A compressor holds it about there."""
+ARTEFACT_SHARE = 0.2
 GAIN_SHORTFALL_DB = 4
 
 

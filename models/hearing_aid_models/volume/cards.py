@@ -27,7 +27,7 @@ def general_card(outcome: Outcome, command: str) -> str:
 ## Training
 Speech in noise at -10 to 30 dB SNR and 50 to 85 dB SPL, for Bisgaard's ten audiograms. The targets are
 computed: the gain that maximises the SII under a comfort cap. No listener took part, so this is no fitting
-rule. It has not heard music, or noise without speech.
+rule. Training clips are varied in speed and spectrum. It has not heard noise without speech.
 
     {command}
 

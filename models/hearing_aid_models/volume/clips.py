@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
+import scipy.fft
 
 from hearing_aid.audio import Audio, read_audio, rms
 from hearing_aid.errors import HearingAidError
@@ -75,3 +76,12 @@ def excerpt(clip: Audio, duration_s: float, rng: np.random.Generator) -> Audio:
     """From a random moment at which the clip is not silent; looped where it ends."""
     start = rng.choice(np.flatnonzero(np.abs(clip.samples) >= rms(clip.samples) / 2))
     return Audio(np.resize(np.roll(clip.samples[:, 0], -start), round(duration_s * RATE_HZ)), RATE_HZ)
+
+
+def varied(sound: Audio, strength: float, rng: np.random.Generator) -> Audio:
+    """At another speed and through a random equaliser, so that a few clips stand for many."""
+    played_hz = round(RATE_HZ * 2 ** (strength * rng.uniform(-1, 1)))
+    samples = np.resize(Audio(sound.samples, played_hz).resampled(RATE_HZ).samples, sound.length)
+    octaves = np.log2(1 + np.fft.rfftfreq(sound.length, 1 / RATE_HZ) / 100)
+    gain_db = np.interp(octaves, np.arange(8), np.cumsum(rng.normal(0, 8 * strength, 8)))
+    return Audio(scipy.fft.irfft(scipy.fft.rfft(samples) * 10 ** (gain_db / 20).astype(np.float32)), RATE_HZ)

@@ -12,7 +12,7 @@ from hearing_aid.intelligibility.audibility import THIRD_OCTAVES
 from hearing_aid.intelligibility.wearer import RATE_HZ, Situation, Wearer, mix
 from hearing_aid.schema import Schema
 from hearing_aid_models.volume import buechler, perceptron
-from hearing_aid_models.volume.clips import Clips, excerpt, flat
+from hearing_aid_models.volume.clips import Clips, excerpt, flat, varied
 from hearing_aid_models.volume.features import (
     LEVEL_COLUMN,
     CoherentLevels,
@@ -75,9 +75,9 @@ def wide_experiment(
 ) -> tuple[Outcome, perceptron.Perceptron]:
     """Each pair is speech and noise. Also returns our learner's network."""
     rng = np.random.default_rng(seed)
-    cases = list(_wide_cases(*training, rng, progress(range(sounds), "Training sounds")))
+    cases = list(_wide_cases(*training, rng, progress(range(sounds), "Training sounds"), vary=True))
     trained = len(cases)
-    cases += _wide_cases(*test, rng, progress(range(sounds // 4), "Test sounds"))
+    cases += _wide_cases(*test, rng, progress(range(sounds // 4), "Test sounds"), vary=False)
     order = np.arange(len(cases))[None]
     scores, ours = _compare(cases, order[:, :trained], order[:, trained:], seed, progress, steps=4 * sounds)
     material = "; ".join(
@@ -91,12 +91,14 @@ def wide_experiment(
 
 
 def _wide_cases(
-    speech: Clips, noise: Clips, rng: np.random.Generator, sounds: Iterable[int]
+    speech: Clips, noise: Clips, rng: np.random.Generator, sounds: Iterable[int], *, vary: bool
 ) -> Iterator[Case]:
     pools = flat(speech), flat(noise)
     for _ in sounds:
-        duration_s = rng.uniform(3, 8)
+        duration_s = int(rng.integers(3, 9))
         voice, masker = (excerpt(pool[rng.integers(len(pool))], duration_s, rng) for pool in pools)
+        if vary:
+            voice, masker = varied(voice, 0.25, rng), varied(masker, 0.8, rng)
         listeners = [(Wearer(audiogram), rng.uniform(50, 85)) for audiogram in STANDARD_AUDIOGRAMS.values()]
         yield from _cases(voice, masker, rng.uniform(-10, 30), listeners)
 
