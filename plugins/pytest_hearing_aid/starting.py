@@ -3,6 +3,7 @@
 import os
 import re
 import secrets
+import socket
 from pathlib import Path
 
 import pytest
@@ -33,13 +34,24 @@ _LOOKING_ONLY = (
 
 
 def start(config: pytest.Config) -> None:
+    is_worker = hasattr(config, "workerinput")
     try:
-        if hasattr(config, "workerinput"):
-            _start_worker(config)
-        else:
-            _start_controller(config)
+        (_start_worker if is_worker else _start_controller)(config)
     except (HearingAidError, OSError) as error:
-        raise pytest.UsageError(str(error)) from None
+        if not is_worker:
+            raise pytest.UsageError(str(error)) from None
+        config.pluginmanager.register(_Refusing(f"On {socket.gethostname()}: {error}"))
+
+
+class _Refusing:
+    """A worker that stops before its session begins counts as crashed, and xdist starts it again for ever."""
+
+    def __init__(self, why: str) -> None:
+        self._why = why
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_collection(self) -> None:
+        raise pytest.UsageError(self._why)
 
 
 def _start_controller(config: pytest.Config) -> None:

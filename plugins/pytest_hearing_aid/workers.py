@@ -74,13 +74,11 @@ class Distributing:
             "publish": partial(_unpack, ledger.folder),
         }
         try:
-            reply = (None, handlers[verb](argument))
-        except (HearingAidError, OSError) as error:
-            reply = (
-                str(error) if isinstance(error, HearingAidError) else f"On the controller's disk: {error}",
-                None,
-            )
-        line.send(reply)
+            line.send((None, handlers[verb](argument)))
+        except HearingAidError as error:
+            line.send((str(error), None))
+        except OSError as error:
+            line.send((f"[disk] On the controller: {error}", None))
 
 
 class RemoteJournal:

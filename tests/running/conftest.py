@@ -37,7 +37,7 @@ def plays(monkeypatch):
     """The seeds that the simulated rig played. `plays.faults[n]` is a function that spoils the n-th take."""
 
     class Plays(list):
-        faults = {}  # noqa: RUF012
+        faults = {}
 
     seeds, play = Plays(), SimulatedBench.play
 

@@ -98,8 +98,8 @@ def test_a_scenario_file_may_cover_a_folder_of_sounds(lab):
 
 def test_noise_is_looped_and_mixed_at_its_ratio(lab):
     write_audio(lab.root / "scenarios" / "talk.flac", noise(5, 4))
-    keys = 'audio = "talk.flac"\nstart_s = 1\nduration_s = 2.5\nnoise = "wind.flac"\nsnr_db = 6\ntags = ["Speech"]'
-    lab.write("scenarios/talk.toml", keys)
+    keys = 'audio = "talk.flac"\nstart_s = 1\nduration_s = 2.5\ntags = "Speech"'
+    lab.write("scenarios/talk.toml", keys + '\nnoise = "wind.flac"\nsnr_db = 6')
     programme = scenarios(lab)["talk"].programme()
     added = programme.audio.samples - programme.speech.samples
     assert programme.audio.duration_s == 2.5

@@ -23,6 +23,15 @@ def test_volume(hearing_aid):
     assert hearing_aid.recording(usual).samples.std() > 2 * hearing_aid.recording(soft).samples.std()
     hearing_aid.play("hiss", repeats=1, volume_db=-10)
 '''
+CARELESS = """
+def test_catching(hearing_aid):
+    with pytest.raises(Exception):
+        hearing_aid.play("hiss")
+
+@pytest.mark.hearing_aid("hiss")
+def test_without_the_fixture():
+    pass
+"""
 
 
 def test_a_good_aid_passes_and_leaves_its_evidence(serial):
@@ -171,9 +180,7 @@ def test_a_custom_test_fails_on_its_assertion(lab):
 
 
 def test_an_invalid_take_is_an_error_even_if_the_custom_test_catches_it(lab):
-    catching = "def test_catching(hearing_aid):\n    with pytest.raises(Exception):\n        hearing_aid.play('hiss')"
-    forgetful = "\n@pytest.mark.hearing_aid('hiss')\ndef test_forgetful():\n    pass"
-    lab.write("test_lab.py", CUSTOM + catching + forgetful)
+    lab.write("test_lab.py", CUSTOM + CARELESS)
     result = lab.pytest("test_lab.py", aid="dead")
     assert list(result.outcomes.values()) == ["error"] * 4
     assert [item.verdict for item in result.run.items] == ["invalid"] * 4

@@ -54,7 +54,8 @@ def test_two_workers_find_what_a_serial_run_finds(lab, serial):
 def test_a_remote_worker_brings_its_takes_back_and_must_have_the_same_project(lab, serial, tmp_path):
     there = Lab(shutil.copytree(lab.root, tmp_path / "rig-pc"))
     with ssh_server(tmp_path) as config:
-        worker = f"--tx=ssh=rig-pc//ssh_config={config}//python={sys.executable}//chdir={there.root}//rig=simulator"
+        worker = f"--tx=ssh=rig-pc//ssh_config={config}//python={sys.executable}"
+        worker += f"//chdir={there.root}//rig=simulator"
         result = lab.start("-d", worker).finish()
         there.edit("repeats = 2", "repeats = 1")
         stale = lab.start("-d", worker).finish()
@@ -77,6 +78,12 @@ def test_a_kill_loses_no_finished_take(lab, serial, victim):
     assert (resumed.code, resumed.findings) == (0, serial.findings), resumed.text
     played = [seed for seed in (lab.root / "played").read_text().split() if seed != "0"]
     assert len(played) == len(set(played)) == 6
+
+
+def test_a_worker_that_cannot_read_its_project_stops_the_run(lab):
+    result = lab.start("-d", "--tx=popen//rig=nonesuch").finish()
+    assert result.code == pytest.ExitCode.USAGE_ERROR
+    assert "there is no rig `nonesuch`" in result.text
 
 
 def test_every_scenario_on_every_worker_is_refused(lab):

@@ -1,12 +1,12 @@
 """A lab's project with three one-second scenarios of noise, and ways to run pytest in it."""
 
-import contextlib
 import io
 import os
 import subprocess
 import sys
 import tempfile
 import textwrap
+from contextlib import chdir, redirect_stderr, redirect_stdout
 from dataclasses import dataclass
 from pathlib import Path
 from xml.etree import ElementTree
@@ -121,7 +121,7 @@ class Lab:
         self.write(name, text.replace(old, new, 1))
 
     def command(self, *arguments):
-        with contextlib.chdir(self.root):
+        with chdir(self.root):
             return CliRunner().invoke(app, [str(argument) for argument in arguments])
 
     def accept(self, result):
@@ -132,12 +132,10 @@ class Lab:
         """In this process. The run goes to a new folder, unless it resumes one."""
         arguments, result = self._arguments(arguments, aid, seed, resume)
         modules, path = set(sys.modules), list(sys.path)
+        arguments += ["--capture=no", "--assert=plain", "-p", "no:faulthandler", "-p", "no:hypothesispytest"]
         try:
-            with contextlib.chdir(self.root / cwd), contextlib.redirect_stdout(text := io.StringIO()):
-                with contextlib.redirect_stderr(text):
-                    result.code = int(
-                        pytest.main([*arguments, "--capture=no", "--assert=plain", "-p", "no:faulthandler"])
-                    )
+            with chdir(self.root / cwd), redirect_stdout(text := io.StringIO()), redirect_stderr(text):
+                result.code = int(pytest.main(arguments))
         finally:
             sys.path[:] = path
             for name in set(sys.modules) - modules:
@@ -154,10 +152,10 @@ class Lab:
         command = [sys.executable, "-m", "pytest", *arguments]
         process = subprocess.Popen(command, cwd=self.root, env=environment, stdout=log, stderr=log)
 
-        def finish():
+        def finish(timeout_s=120):
             with log:
                 try:
-                    result.code = process.wait(120)
+                    result.code = process.wait(timeout_s)
                 finally:
                     process.kill()
                 log.seek(0)

@@ -1,9 +1,8 @@
-"""A pytest plugin that gives a run a plain detector, which is quick to load and which no retraining changes."""
+"""A pytest plugin that gives a run a plain detector: quick to load, and unchanged by retraining."""
 
 import sys
 from types import SimpleNamespace
 
-import numpy as np
 import pytest
 
 from hearing_aid.events import EARS, tidy, to_events
@@ -21,7 +20,9 @@ class ToneDetector:
         tonal = power.max(axis=-1) > 0.35 * power.sum(axis=-1)
         tonal &= self.name != "deaf"
         events = [
-            event for ear, mask in zip(EARS, tonal) for event in to_events(tidy(np.array(mask)), "howl", ear)
+            event
+            for ear, mask in zip(EARS, tonal, strict=True)
+            for event in to_events(tidy(mask), "howl", ear)
         ]
         return sorted(events, key=lambda event: event.start_s)
 

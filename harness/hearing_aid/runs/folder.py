@@ -12,7 +12,7 @@ from pydantic import ValidationError
 from hearing_aid.audio import Audio, read_audio, write_audio
 from hearing_aid.errors import HearingAidError
 from hearing_aid.files import file_sha256, replacing, text_sha256, write_text
-from hearing_aid.record import RunRecord, StoredFile, TakeRecord
+from hearing_aid.record import ItemRecord, RunRecord, StoredFile, TakeRecord
 from hearing_aid.schema import Schema
 from hearing_aid.take import Take
 
@@ -96,6 +96,11 @@ def read_take_records(folder: Path, item: str) -> list[TakeRecord]:
 
 def files_of(take: TakeRecord) -> list[StoredFile]:
     return [file for file in (take.recording, take.reference, take.labels) if file]
+
+
+def item_files(item: ItemRecord) -> list[StoredFile]:
+    baseline = [take.recording for take in item.baseline.takes if take.recording] if item.baseline else []
+    return [*baseline, *(file for take in item.takes for file in files_of(take))]
 
 
 def copy_in(folder: Path, source: Path, file: StoredFile) -> None:

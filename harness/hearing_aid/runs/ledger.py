@@ -21,6 +21,7 @@ from hearing_aid.runs.plan import Plan
 from hearing_aid.runs.replay import copy_takes
 
 SPARE_BYTES = 50e6
+_PACKAGE = "pytest-hearing-aid"
 
 
 def new_id(aid: str) -> str:
@@ -78,14 +79,9 @@ class Ledger:
 
     def add_rig(self, rig: RigRecord) -> None:
         with self._threads:
-            # A check that failed in an earlier sitting is put right by one that passes now.
-            rigs = [
-                old
-                for old in self.run.rigs
-                if not (old.problems and (old.name, old.host) == (rig.name, rig.host))
-            ]
-            refuse_other_firmware([*rigs, rig])
-            self._save(rigs=tuple(dict.fromkeys([*rigs, rig])))
+            rigs = tuple(dict.fromkeys([*self.run.rigs, rig]))
+            refuse_other_firmware(rigs)
+            self._save(rigs=rigs)
 
     def set_model(self, model: ModelRecord) -> None:
         self._save(model=model)
@@ -115,7 +111,7 @@ class Ledger:
         _refuse_if_no_room(self.folder, plan.disk_bytes(set(opening.selected) - done))
         self.run = earlier or RunRecord(
             id=self._id,
-            tool_version=version("pytest-hearing-aid"),
+            tool_version=version(_PACKAGE),
             started=datetime.now(UTC),
             tester=_tester(),
             aid=plan.aid.name,
@@ -133,7 +129,12 @@ class Ledger:
             copy_takes(plan.replayed, self._source, self.folder, opening.selected)
         for partial in self.folder.glob(f"{disk.TAKES}/*/.*.partial"):
             partial.unlink()
-        self._save(planned=tuple(dict.fromkeys([*self.run.planned, *opening.planned])), finished=None)
+        self._save(
+            planned=tuple(dict.fromkeys([*self.run.planned, *opening.planned])),
+            # A rig that failed its check in an earlier sitting made no take, and gets a new check.
+            rigs=tuple(rig for rig in self.run.rigs if plan.replayed or not rig.problems),
+            finished=None,
+        )
         self.selected = opening.selected
 
     def _save(self, **changes: Any) -> None:
@@ -164,9 +165,8 @@ def refuse_other_firmware(rigs: Sequence[RigRecord]) -> None:
             f"One run cannot mix the firmware versions {' and '.join(map(repr, versions))}. "
             "Flash the same one on every rig, or start a new run."
         )
-    if len({(rig.name, rig.host, rig.setup_sha256) for rig in used}) > len(
-        {(rig.name, rig.host) for rig in used}
-    ):
+    setups = {(rig.name, rig.host): rig.setup_sha256 for rig in used}
+    if any(rig.setup_sha256 != setups[rig.name, rig.host] for rig in used):
         raise HearingAidError(
             "The rig's table or the firmware image has changed since the run began. "
             "Undo the change, or start a new run."
@@ -180,8 +180,7 @@ def _resumable(plan: Plan, folder: Path) -> RunRecord:
         "it is a replay": run.replay_of,
         f"it is a run of {run.aid}": run.aid != plan.aid.name,
         f"its seed is {run.seed}": run.seed != plan.seed,
-        f"it was begun with pytest-hearing-aid {run.tool_version}": run.tool_version
-        != version("pytest-hearing-aid"),
+        f"it was begun with version {run.tool_version}": run.tool_version != version(_PACKAGE),
         "the aid's firmware or profile, a scenario, a limit or the group of rigs has changed since": (
             run.config_sha256 != plan.config_sha256
         ),

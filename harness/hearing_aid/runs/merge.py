@@ -7,7 +7,7 @@ from pathlib import Path
 
 from hearing_aid.config import Project
 from hearing_aid.errors import HearingAidError
-from hearing_aid.record import ItemRecord, RunRecord, StoredFile
+from hearing_aid.record import RunRecord
 from hearing_aid.runs import folder as disk
 from hearing_aid.runs.ledger import in_planned_order, new_id, pooled_item, refuse_other_firmware
 from hearing_aid.runs.plan import Plan
@@ -72,7 +72,7 @@ def _refuse_strangers(shards: Sequence[Path], runs: Sequence[RunRecord]) -> None
 
 def _copy_files(shards: Sequence[Path], runs: Sequence[RunRecord], folder: Path) -> None:
     items = [(shard, item) for shard, run in zip(shards, runs, strict=True) for item in run.items]
-    files = [(shard, file) for shard, item in items for file in _files(item)]
+    files = [(shard, file) for shard, item in items for file in disk.item_files(item)]
     for shard, file in files:  # A damaged shard must not leave half a run behind.
         disk.verified(shard, file)
     for shard, file in files:
@@ -80,8 +80,3 @@ def _copy_files(shards: Sequence[Path], runs: Sequence[RunRecord], folder: Path)
     for _, item in items:
         for take in item.takes:
             disk.write_take_record(folder, item.name, take)
-
-
-def _files(item: ItemRecord) -> list[StoredFile]:
-    baseline = [take.recording for take in item.baseline.takes if take.recording] if item.baseline else []
-    return [*baseline, *(file for take in item.takes for file in disk.files_of(take))]

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from hearing_aid.baselines.store import BaselineStore
-from hearing_aid.config import Aid, Project
+from hearing_aid.config import CONFIG_NAME, Aid, Project
 from hearing_aid.files import file_sha256, text_sha256
 from hearing_aid.gates.limits import Limits
 from hearing_aid.record import Conditions, ItemRecord, RunRecord
@@ -94,14 +94,16 @@ class Plan:
         )
 
     def rerun(self, item: ItemRecord) -> tuple[str, ...]:
-        rig = item.rig or ",".join(self.rigs)
-        return (
-            "pytest",
-            f"--hearing-aid={self.aid.name}",
-            *([f"--hearing-aid-rig={rig}"] if rig and len(self.project.settings.rigs) > 1 else []),
-            *([f"--hearing-aid-seed={self.seed}"] if self.simulated else []),
-            item.name if item.kind == "custom" else f"{self.project.path.name}::{item.name}",
-        )
+        """The command that runs this item again, from the project's folder."""
+        config = self.project.path.name
+        options = {
+            "": self.aid.name,
+            "-config": config != CONFIG_NAME and config,
+            "-rig": len(self.project.settings.rigs) > 1 and (item.rig or ",".join(self.rigs)),
+            "-seed": self.simulated and str(self.seed),
+        }
+        given = [f"--hearing-aid{suffix}={value}" for suffix, value in options.items() if value]
+        return "pytest", *given, item.name if item.kind == "custom" else f"{config}::{item.name}"
 
     def playing_s(self, names: Iterable[str]) -> float:
         """About how long these items play, with a second of padding for each take."""

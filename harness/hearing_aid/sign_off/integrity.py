@@ -6,7 +6,7 @@ from pathlib import Path
 
 from hearing_aid.errors import HearingAidError
 from hearing_aid.record import ItemRecord, RunRecord
-from hearing_aid.runs.folder import RECORD_NAME, SEAL_NAME, files_of, refuse_if_edited, verified
+from hearing_aid.runs.folder import RECORD_NAME, SEAL_NAME, item_files, refuse_if_edited, verified
 
 
 def intact_files(run: RunRecord, folder: Path) -> list[str]:
@@ -19,14 +19,7 @@ def intact_files(run: RunRecord, folder: Path) -> list[str]:
     refuse_if_edited(folder)
     if contradiction := next(_contradictions(run), None):
         raise HearingAidError(f"{record}: contradicts itself: {contradiction}. Restore it, or run again.")
-    files = {file for item in run.items for take in item.takes for file in files_of(take)}
-    files |= {
-        take.recording
-        for item in run.items
-        if item.baseline
-        for take in item.baseline.takes
-        if take.recording
-    }
+    files = {file for item in run.items for file in item_files(item)}
     root = folder.resolve()
     paths = {verified(folder, file).resolve().relative_to(root).as_posix() for file in files}
     return sorted(paths | {RECORD_NAME} | ({SEAL_NAME} if run.finished else set()))
