@@ -14,6 +14,7 @@ from hearing_aid.gates.scenario import judged_takes
 from hearing_aid.movement import Movement
 from hearing_aid.procedures import figures
 from hearing_aid.procedures.recovery import recovery_times
+from hearing_aid.procedures.volume import Ears
 from hearing_aid.record import Cue, EarAlignment
 from hearing_aid.rigs.faults import RigError
 from hearing_aid.rigs.simulated import SimulatedBench
@@ -146,6 +147,11 @@ def test_less_gain_is_further_from_the_preference_for_soft_speech(run):
     assert len(fitted) == 4
     assert quiet[error] - fitted[error] == pytest.approx(5, abs=0.5)
     assert quiet[lost] > fitted[lost] + 0.05
+
+
+def test_an_ear_simulator_s_resonance_is_no_gain_of_the_aid():
+    take = Mock(measures=dict.fromkeys(EARS, Mock(band_gain_db={500: 21.8, 2000: 32, 4000: 34.3})))
+    assert Ears(Mock(), resonant=True).applied_gain_db(take, Mock()) == pytest.approx([20, 20])
 
 
 @pytest.mark.parametrize(("rate", "percent"), [(0.5, 25), (0, 100), (-0.2, 144)])

@@ -45,7 +45,7 @@ class Limits(Schema):
     sii_lost_margin: float = Field(0.04, ge=0, le=1)
     correction_ceiling_percent: float = Field(50, ge=0, lt=100)
     correction_margin_percent: float = Field(15, ge=0)
-    bench_widening: float = Field(2, ge=1, le=10)
+    bench_widening: float = Field(1.5, ge=1, le=10)
 
     pooled_rise_percent: float = Field(20, ge=0)
     pooled_gain_loss_margin_db: float = Field(1, ge=0)

@@ -1,0 +1,36 @@
+"""The demo's aids against its baselines, with the shipped detector."""
+
+from contextlib import closing
+from unittest.mock import Mock
+
+import pytest
+
+from hearing_aid.config import CONFIG_NAME, load_project
+from hearing_aid.runs.plan import Plan
+from hearing_aid.runs.runner import Runner
+from hearing_aid.scenario_files import load_scenarios
+from hearing_aid_models.loading import load_detector
+from hearing_aid_models.volume.learner import load_learner
+from hearing_aid_scenarios import BUILT_IN, DEMO
+
+
+@pytest.mark.parametrize(
+    ("aid", "scenario", "failing"),
+    [
+        ("v2-no-shift", "speech-still", set()),
+        ("v2-no-shift", "speech-in-babble-still", set()),
+        ("v2-distorting", "speech-still", {"intelligibility"}),
+        ("v2-distorting", "speech-in-babble-still", {"intelligibility"}),
+        ("v2", "bench-recovery", set()),
+        ("v2-slow-canceller", "bench-recovery", {"howl", "recovery"}),
+    ],
+)
+def test_outcome(tmp_path, aid, scenario, failing):
+    project = load_project(DEMO / CONFIG_NAME)
+    scenarios = load_scenarios(project, BUILT_IN)
+    plan = Plan(project, project.aid(aid), scenarios, ["simulator"], seed=100)
+    journal = Mock(folder=tmp_path, run_folder=tmp_path)
+    with closing(Runner(plan, load_detector(), journal, load_learner)) as runner:
+        item = runner.run_scenario(next(one for one in scenarios if one.name == scenario))
+    assert item.verdict == ("failed" if failing else "passed"), item.message
+    assert {gate.gate for gate in item.gates if gate.outcome == "failed"} == failing
