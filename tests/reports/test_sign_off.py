@@ -140,8 +140,11 @@ def test_a_waiver_needs_an_approver(command, tmp_path):
 
 def test_the_page_stands_alone_and_holds_the_whole_account(visit, command, tmp_path):
     folder = tmp_path / "run"
+    release = made.changed(FAILED.baseline, sha256="a" * 64)
     takes = made.take(folder, problems=(made.DROPOUT,)), made.take(folder, attempt=2)
-    made.store(folder, made.changed(made.scenario(folder, "other", 9), name="speech", takes=takes))
+    made.store(
+        folder, made.changed(made.scenario(folder, "other", 9), name="speech", takes=takes, release=release)
+    )
     (tmp_path / "waivers.toml").write_text(WAIVERS_TOML)
     assert command("sign-off", folder, "--waivers", tmp_path / "waivers.toml")[0] == 0
     bundle = tmp_path / "run-sign-off"
@@ -156,7 +159,7 @@ def test_the_page_stands_alone_and_holds_the_whole_account(visit, command, tmp_p
             "nightly",
             "0.1.0",
         ),
-        *("b" * 64, "c" * 64, "d" * 64, verify_bundle(bundle).digest, "twelve frozen takes"),
+        *("a" * 64, "b" * 64, "c" * 64, "d" * 64, verify_bundle(bundle).digest, "twelve frozen takes"),
         *(
             "howl_ceiling_percent",
             "REQ-7",
