@@ -112,6 +112,14 @@ def test_clock_drift_is_measured(take, drift_ppm, expected):
     assert codes(drifting) == expected
 
 
+def test_a_blank_is_found_at_any_gain_and_a_coarse_converter_is_no_blank(take):
+    full_scale_pa = tuple(100 * one for one in take.recording_full_scale_pa)
+    low, samples = replace(take, recording_full_scale_pa=full_scale_pa), take.recording.samples / 100
+    assert codes(with_samples(low, np.round(samples * 2**15) / 2**15)) == []
+    samples[30_000:30_040] = 0
+    assert codes(with_samples(low, samples)) == ["dropout"]
+
+
 def test_different_audiograms_show_swapped_ears():
     audiograms = (STANDARD_AUDIOGRAMS["N2"], STANDARD_AUDIOGRAMS["N4"])
     take = simulated_take(fitting=("N2", "N4"))

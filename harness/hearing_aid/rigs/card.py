@@ -26,8 +26,13 @@ from hearing_aid.rigs.settings import CardSettings
 
 START_S = 30
 """Starting PortAudio probes every driver on the PC."""
-UNSUITABLE = (-9998, -9997, -9994, -9993)
-"""PortAudio's errors for channel count, sample rate, sample format and pairing of devices."""
+FAULT_BY_ERROR = {
+    None: "card-missing",  # PortAudio did not load
+    -9998: "card-unsuitable",  # channel count
+    -9997: "card-unsuitable",  # sample rate
+    -9994: "card-unsuitable",  # sample format
+    -9993: "card-unsuitable",  # pairing of input and output
+}
 
 
 def connecting() -> FileLock:
@@ -53,7 +58,9 @@ class _Child:
         self.library: str = hello["library"]
         self.devices = [
             Device(
-                *(device[key] for key in ("index", "host_api", "name")),
+                index=device["index"],
+                host_api=device["host_api"],
+                name=device["name"],
                 inputs=device["max_input_channels"],
                 outputs=device["max_output_channels"],
                 rate_hz=round(device["default_samplerate"]),
@@ -86,8 +93,7 @@ class _Child:
             if message is None:
                 raise self._failure("card-stalled", "The audio process died.")
             if "error" in message:
-                code = {None: "card-missing", **dict.fromkeys(UNSUITABLE, "card-unsuitable")}
-                raise self._failure(code.get(message["code"], "card-busy"), f"{message['error']}.")
+                raise self._failure(FAULT_BY_ERROR.get(message["code"], "card-busy"), f"{message['error']}.")
             return message
         raise self._failure("card-stalled", f"The card made no progress for {timeout_s:g} s.")
 

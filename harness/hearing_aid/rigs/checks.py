@@ -175,7 +175,7 @@ def _crosstalk(alone: np.ndarray, off: np.ndarray) -> Finding:
 
 
 def _noise(off: list[Levels]) -> Finding:
-    level_db_spl = max(db(one.noise.sum() / pascal(0) ** 2) for one in off)
+    level_db_spl = float(db(max(one.noise.sum() for one in off) / pascal(0) ** 2))
     message = f"With the aids off an ear holds {level_db_spl:.0f} dB SPL of noise, over {NOISE_DB_SPL}."
     return Finding(
         "noise floor", f"{level_db_spl:.0f} dB SPL", _if(level_db_spl > NOISE_DB_SPL, "noisy", message)

@@ -91,7 +91,8 @@ def likeness(levels: Levels, frames: np.ndarray) -> float:
         return 1
     spectra = [moving_mean(power.mean(axis=0), 3, axis=0) for power in (expected, heard)]
     overlap = np.sqrt(spectra[0] * spectra[1]).sum() / np.sqrt(spectra[0].sum() * spectra[1].sum())
-    expected, heard = (db(power + levels.noise) for power in (expected, heard))
+    # Far below the programme lie hiss and distortion, which a compressor moves as it likes.
+    expected, heard = (db(power + levels.noise + 0.03 * power.mean()) for power in (expected, heard))
     expected, heard = expected - expected.mean(axis=0), heard - heard.mean(axis=0)
     if expected.std() < 3:
         return float(overlap)

@@ -11,7 +11,7 @@ import numpy as np
 import scipy.fft
 from numpy.lib.stride_tricks import sliding_window_view
 
-from hearing_aid.audio import Audio, rms
+from hearing_aid.audio import Audio, pascal, rms
 from hearing_aid.events import spans
 from hearing_aid.rigs.stimulus import MARKER_S, marker_spans_s
 from hearing_aid.spectra import read_padded
@@ -45,7 +45,15 @@ class Continuity:
     def __init__(self, stimulus: Audio, programme_s: tuple[float, float], rate_hz: int) -> None:
         self._played = stimulus.resampled(rate_hz)
         self._whitened = _whitened(stimulus)
-        self._programme_s = programme_s
+        (first_s, _), (last_s, _) = marker_spans_s(programme_s)
+        # What is too soft to be heard over the noise could only match by chance.
+        audible_s = [
+            start_s
+            for start_s in np.arange(programme_s[0], programme_s[1] - MARKER_S, MARKER_S)
+            if rms(self._played.read(round(start_s * rate_hz), round((start_s + MARKER_S) * rate_hz)))
+            > pascal(35)
+        ]
+        self._starts_s = [first_s, *audible_s, last_s]
 
     def find_break(self, samples: np.ndarray, lag_s: float) -> Break | None:
         """The first break in one channel."""
@@ -53,7 +61,7 @@ class Continuity:
         lag = round(lag_s * rate_hz)
         played = read_padded(self._played, -lag, len(samples) - lag)[0]
         return _find_overwritten(samples, played, rate_hz) or _find_slip(
-            _whitened(Audio(samples, rate_hz)), self._whitened, self._programme_s, lag_s
+            _whitened(Audio(samples, rate_hz)), self._whitened, self._starts_s, lag_s
         )
 
 
@@ -61,9 +69,8 @@ def _find_overwritten(samples: np.ndarray, played: np.ndarray, rate_hz: int) -> 
     """`played` is the stimulus, sample for sample."""
     for start, stop in _runs(samples == 0, 32):
         # Zeros are natural where a noiseless source pauses, or where a converter's last bit is not reached.
-        before, after = samples[max(start - 32, 0) : start], samples[stop : stop + 32]
-        edges = [rms(edge) for edge in (before, after) if len(edge) == 32]
-        if len(edges) == 2 and min(edges) > 1e-4 and np.mean(played[start:stop] != 0) > 0.9:
+        edges = samples[max(start - 32, 0) : start], samples[stop : stop + 32]
+        if all(len(np.unique(edge)) > 12 for edge in edges) and np.mean(played[start:stop] != 0) > 0.9:
             return Break(start / rate_hz, f"{stop - start} samples are blank")
     for size in _BLOCK_SIZES:
         for start, stop in _runs(samples[size:] == samples[:-size], size):
@@ -104,27 +111,23 @@ class _Stretch:
         )
 
 
-def _find_slip(
-    heard: np.ndarray, played: np.ndarray, programme_s: tuple[float, float], lag_s: float
-) -> Break | None:
+def _find_slip(heard: np.ndarray, played: np.ndarray, starts_s: list[float], lag_s: float) -> Break | None:
     """In whitened sound, a step in the lag between two clear stretches."""
-    (first_s, _), (last_s, _) = marker_spans_s(programme_s)
     clear = []
-    for start_s in (first_s, *np.arange(programme_s[0], programme_s[1] - MARKER_S, MARKER_S), last_s):
+    for start_s in starts_s:
         profile = _lag_profile(heard, played, start_s, lag_s)
         if _is_clear(profile):
             clear.append(_Stretch(start_s, profile / profile.max()))
-    # A stretch that no neighbour bears out matched by chance. One with the step inside it fits both sides.
+    # Markers aside, a stretch that no neighbour bears out matched by chance.
     sure = [
         stretch
         for at, stretch in enumerate(clear)
-        if stretch.start_s in (first_s, last_s)
+        if stretch.start_s in (starts_s[0], starts_s[-1])
         or sum(stretch.fits(other) for other in clear[max(at - 1, 0) : at + 2]) > 1
     ]
-    for before, after in sorted(
-        [*itertools.pairwise(sure), *zip(sure, sure[2:], strict=False)], key=lambda pair: pair[1].start_s
-    ):
-        if not before.fits(after):
+    # A stretch with the step inside it fits both sides, so each is also compared with the next but one.
+    for at, after in enumerate(sure):
+        if before := next((one for one in sure[max(at - 2, 0) : at] if not one.fits(after)), None):
             shift_s = float(before.profile.argmax() - after.profile.argmax()) * _STEP_S
             what = f"{abs(shift_s) * 1000:.0f} ms were {'put in' if shift_s > 0 else 'left out'}"
             return Break(after.start_s + lag_s, what, shift_s)
@@ -138,11 +141,7 @@ def measure_drift_ppm(
     profiles = []
     (first_s, _), (last_s, _) = marker_spans_s(programme_s)
     for start_s in (first_s, last_s):
-        heard, played = (
-            _whitened(Audio(read_padded(sound, at, at + sound.rate_hz).T, sound.rate_hz))
-            for sound, at_s in ((recording, start_s - 0.4 + lag_s), (stimulus, start_s - 0.4))
-            for at in [round(at_s * sound.rate_hz)]
-        )
+        heard, played = _second_from(recording, start_s - 0.4 + lag_s), _second_from(stimulus, start_s - 0.4)
         profiles.append(_lag_profile(heard, played, 0.4, 0))
     if not all(map(_is_clear, profiles)):
         return None
@@ -152,13 +151,19 @@ def measure_drift_ppm(
     return float(later_s / (last_s - first_s) * 1e6) if abs(later_s) > _LEAST_DRIFT_S else 0.0
 
 
+def _second_from(sound: Audio, start_s: float) -> np.ndarray:
+    start = round(start_s * sound.rate_hz)
+    return _whitened(Audio(read_padded(sound, start, start + sound.rate_hz).T, sound.rate_hz))
+
+
 def _lag_profile(heard: np.ndarray, played: np.ndarray, start_s: float, lag_s: float) -> np.ndarray:
     """Squared correlation within a quarter second of `lag_s`, summed over the blocks of a stretch."""
     starts = round(start_s * RATE_HZ) + _BLOCK * np.arange(int(MARKER_S * RATE_HZ / _BLOCK))
     blocks = played.take(starts[:, None] + np.arange(_BLOCK), mode="clip")
     around = starts[:, None] + round(lag_s * RATE_HZ) + np.arange(_SEARCHED) - _SEARCHED // 2
     cross = scipy.fft.rfft(blocks, _SEARCHED) * scipy.fft.rfft(heard.take(around, mode="clip")).conj()
-    return np.square(np.abs(scipy.fft.ifft(cross[:, _BAND], _SEARCHED // 2))).sum(axis=0)
+    by_block = np.square(np.abs(scipy.fft.ifft(cross[:, _BAND], _SEARCHED // 2)))
+    return by_block.sum(axis=0) - by_block.max(axis=0)  # One click alone matches anything.
 
 
 def _around(profile: np.ndarray, index: int, steps: int) -> np.ndarray:

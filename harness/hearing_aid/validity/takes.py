@@ -61,7 +61,7 @@ def check_take(
     if broken := check_samples(take):
         return [*take.problems, *broken]
     checks = _Checks(take, alignments, events)
-    proven = check_witnesses(take, checks.played, checks.continuity, checks.near(["howl"]))
+    proven = check_witnesses(take, checks.played, checks.continuity, checks.near(["howl"]), checks.clearest)
     if not proven:
         return [*take.problems, *checks.ears(audiograms)]
     # What a rig's fault does to the ears is its consequence. But an aid that failed must not hide behind it.
@@ -84,6 +84,7 @@ class _Checks:
     def __init__(self, take: Take, alignments: Sequence[Alignment], events: Sequence[Event]) -> None:
         self._take, self._events = take, events
         self._alignments = dict(zip(EARS, alignments, strict=True))
+        self.clearest = max(alignments, key=lambda alignment: alignment.confidence)
         self._frames = frame_count(take.recording.duration_s)
         self.played = band_power(take.stimulus)[0]
         self.continuity = Continuity(take.stimulus, take.programme_s, take.recording.rate_hz)
@@ -158,8 +159,7 @@ class _Checks:
 
     def _unaligned(self, ear: Ear) -> Problem:
         """The other ear may tell where to look. If not, the level's ups and downs tell noise from sound."""
-        other = max(self._alignments.values(), key=lambda alignment: alignment.confidence)
-        if other.found and (found := self._aid(ear, other)):
+        if self.clearest.found and (found := self._aid(ear, self.clearest)):
             return found
         level_db = db(moving_mean(self._heard[ear].sum(axis=1), 21, axis=0))
         if level_db.max() - np.median(level_db) < 4 and level_db.max() < db(self.played.sum(axis=1).max()):

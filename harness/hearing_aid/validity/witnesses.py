@@ -3,7 +3,7 @@ the rig's, and the take may be made again."""
 
 import numpy as np
 
-from hearing_aid.alignment import align
+from hearing_aid.alignment import Alignment, align
 from hearing_aid.audio import Audio, pascal
 from hearing_aid.events import FRAME_S, spans
 from hearing_aid.record import Problem
@@ -16,25 +16,36 @@ from hearing_aid.validity.levels import Levels, band_power, db, in_stimulus_time
 
 LEVEL_TOLERANCE_DB = 2.5
 ROOM_NOISE_DB_SPL = 50
-SLOWEST_DECAY_DB_PER_S = 80
+SLOWEST_DECAY_DB_PER_S = 30
+"""A reverberation time of 2 s."""
 
 
 def check_witnesses(
-    take: Take, played: np.ndarray, continuity: Continuity, howl: np.ndarray
+    take: Take, played: np.ndarray, continuity: Continuity, howl: np.ndarray, ear: Alignment
 ) -> list[Problem]:
-    """`howl` marks the recording's frames where an aid howls, which the microphone may hear too."""
+    """`howl` marks the recording's frames where an aid howls, which the microphone may hear too.
+
+    `ear` is the better ear's alignment, for a microphone that hears the stimulus less clearly.
+    """
     found = []
     if loopback := take.witnesses.loopback:
-        found.append(_check("loopback", loopback, take, played, continuity, np.zeros_like(howl)))
+        found.append(_check("loopback", loopback, take, played, continuity, np.zeros_like(howl), ear))
     if (microphone := take.witnesses.microphone) and howl.mean() < 0.5:
-        found.append(_check("reference microphone", microphone, take, played, continuity, howl))
+        found.append(_check("reference microphone", microphone, take, played, continuity, howl, ear))
     return [problem(code, message, proven=True) for code, message in filter(None, found)][:1]
 
 
 def _check(
-    name: str, sound: Audio, take: Take, played: np.ndarray, continuity: Continuity, howl: np.ndarray
+    name: str,
+    sound: Audio,
+    take: Take,
+    played: np.ndarray,
+    continuity: Continuity,
+    howl: np.ndarray,
+    ear: Alignment,
 ) -> tuple[str, str] | None:
     (alignment,) = align(sound, take.stimulus)
+    alignment = alignment if alignment.found else ear
     if not alignment.found:
         if sound.samples.std() < pascal(ROOM_NOISE_DB_SPL - 5):
             return "wrong-level", f"The {name} holds no stimulus."
@@ -53,9 +64,10 @@ def _check(
         return "dropout", f"The loopback shows a gap in the stimulus at {gap_s:.1f} s."
     if name != "loopback" and (noise := _room_noise(levels, howl)):
         return "room-noise", noise
-    errors_db = [np.median(levels.gain_db(marker)) for marker in levels.markers if not howl[marker].any()]
-    if abs(error_db := max(errors_db, key=abs, default=0)) > LEVEL_TOLERANCE_DB:
-        off = f"{error_db:+.1f} dB from its level" if error_db > -60 else "missing at one end"
+    first_db, last_db = (0 if howl[one].any() else np.median(levels.gain_db(one)) for one in levels.markers)
+    # The programme's reverberation can raise the last marker.
+    if abs(error_db := max(first_db, min(last_db, 0), key=abs)) > LEVEL_TOLERANCE_DB:
+        off = f"{error_db:+.1f} dB from its level" if error_db > -60 else "missing"
         return "wrong-level", f"At the {name}, the stimulus is {off}."
     return None
 
