@@ -8,7 +8,7 @@ from hearing_aid_cli.main import app
 from support.needs import need
 
 
-@pytest.fixture(scope="package")
+@pytest.fixture(scope="module")
 def browser():
     chromium = shutil.which("chromium") or shutil.which("chromium-browser")
     need(chromium, "Chromium")

@@ -10,11 +10,6 @@ from hearing_aid.errors import HearingAidError
 app = typer.Typer()
 
 
-def _run_folder(path: Path) -> Path:
-    """A run may also be named by its run.json or index.html."""
-    return path.parent if path.name in ("run.json", "index.html") else path
-
-
 @app.command()
 def report(
     paths: Annotated[list[Path], typer.Argument(help="One run, two runs, or a folder of runs.", exists=True)],
@@ -22,7 +17,7 @@ def report(
     trend: Annotated[bool, typer.Option("--trend", help="Plot two runs, instead of comparing them.")] = False,
 ) -> None:
     """Render a run again, set two runs side by side, or plot a folder of runs."""
-    from hearing_aid.runs.folder import RECORD_NAME
+    from hearing_aid.runs.folder import RECORD_NAME, folder_of
     from hearing_aid.sign_off.bundle import is_bundle
 
     def page(default: Path) -> Path:
@@ -33,7 +28,7 @@ def report(
             raise HearingAidError(f"{path}: would change a sign-off bundle. Give --out a place outside it.")
         return path
 
-    folders = [_run_folder(path) for path in paths]
+    folders = [folder_of(path) for path in paths]
     named_runs = all((folder / RECORD_NAME).is_file() for folder in folders)
     if named_runs and len(folders) == 1 and not trend:
         from hearing_aid_reports.run_report import write_run_report
@@ -65,10 +60,11 @@ def sign_off(
 
     Refuses a run that is failed, invalid, incomplete, simulated, replayed or out of calibration.
     """
+    from hearing_aid.runs.folder import folder_of
     from hearing_aid.sign_off.bundle import PAGE
     from hearing_aid_reports import sign_off_page
 
-    bundle, decision = sign_off_page.sign_off(_run_folder(run), out, waivers, draft)
+    bundle, decision = sign_off_page.sign_off(folder_of(run), out, waivers, draft)
     if draft:
         typer.echo("\n  ".join(["This is a DRAFT, and no sign-off.", *decision.obstacles]))
     elif decision.failures:
