@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated, Self
+from typing import Annotated, Any, Self
 
 import numpy as np
 import soundfile
@@ -38,6 +38,12 @@ class Programme:
     """Names the sound where its samples cannot, since they are decoded anew on each PC."""
 
 
+def _lower_case(table: Any) -> Any:
+    if not isinstance(table, dict):
+        return table
+    return {key: value.lower() if isinstance(value, str) else value for key, value in table.items()}
+
+
 class Scenario(Schema):
     name: str = Field(min_length=1, max_length=200)
     description: str = ""
@@ -47,7 +53,7 @@ class Scenario(Schema):
     level_db_spl: float = Field(65, ge=20, le=120, description="Of the audio, before noise is added.")
     noise: Path | None = None
     snr_db: float | None = Field(None, ge=-30, le=60)
-    movements: tuple[Movement, ...] = ()
+    movements: tuple[Annotated[Movement, BeforeValidator(_lower_case)], ...] = ()
     repeats: int = Field(ge=1, le=MOST_REPEATS)
     tags: Annotated[tuple[Tag, ...], BeforeValidator(listed)] = ()
     requirements: Names = ()

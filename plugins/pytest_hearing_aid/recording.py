@@ -43,20 +43,13 @@ class Recording:
         return [f"hearing-aid: {plan.aid.name}, {where}, {length}", f"results: {self._ledger.folder}"]
 
     @pytest.hookimpl(tryfirst=True)
-    def pytest_runtest_logstart(self) -> None:
-        """The progress must count the items that are reported from the record."""
-        self._session.testscollected = len(self._ledger.selected)
-
-    @pytest.hookimpl(tryfirst=True)
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
+        # The progress must also count the items that are reported from the record.
         self._session.testscollected = len(self._ledger.selected)
         if text := getattr(report, "hearing_aid_item", None):
             item = ItemRecord.model_validate_json(text)
             report.user_properties = [*report.user_properties, *junit.item_properties(item)]
-            try:
-                self._ledger.add_item(item)
-            except (HearingAidError, OSError) as error:
-                self._trouble = self._session.shouldfail = f"The record could not be written: {error}"
+            self._ledger.add_item(item)
 
     @pytest.hookimpl(wrapper=True)
     def pytest_runtestloop(self) -> Generator[None, object, object]:
@@ -82,7 +75,9 @@ class Recording:
 
             self._report = write_run_report(ledger.folder)
         except (HearingAidError, OSError) as error:
-            self._trouble = f"The record or its report could not be written: {error}"
+            self._trouble = (
+                f"The record or report could not be written ({error}). Check the disk, and resume."
+            )
         # A skip, an xfail or a failure in an earlier sitting leaves pytest green, and must not.
         passed = {item.name for item in ledger.run.items if item.verdict == "passed"}
         good = (

@@ -10,7 +10,7 @@ import pytest
 
 from hearing_aid.config import Project, find_config, load_project
 from hearing_aid.errors import HearingAidError
-from hearing_aid.runs.folder import read_run
+from hearing_aid.runs.folder import folder_of, read_run
 from hearing_aid.runs.journal import Journal
 from hearing_aid.runs.ledger import Ledger
 from hearing_aid.runs.plan import Plan
@@ -113,7 +113,7 @@ def _folder(config: pytest.Config, name: str) -> Path | None:
     given = config.getoption(f"--hearing-aid-{name}")
     if given == "":  # As from a variable that a job did not set.
         raise HearingAidError(f"--hearing-aid-{name} needs a folder.")
-    return given and (config.invocation_params.dir / Path(given).expanduser()).resolve()
+    return given and folder_of(config.invocation_params.dir / Path(given).expanduser()).resolve()
 
 
 def _seed(config: pytest.Config, default: int) -> int:

@@ -88,12 +88,13 @@ def test_audio_that_no_scenario_file_uses_is_a_scenario_itself(lab):
 
 def test_a_scenario_file_may_cover_a_folder_of_sounds(lab):
     lab.write(
-        "loud.toml", "audio = 'scenarios\\'\nlevel_db_spl = 80\nmovements = [{ start_s = 0, hold_s = 0.2 }]"
+        "loud.toml",
+        "audio = 'scenarios\\'\nlevel_db_spl = 80\nmovements = [{ start_s = 0, hold_s = 0.2, ear = 'Left' }]",
     )
     lab.edit('"scenarios"', '["loud.toml", "built-in/flute-st*"]')
     found = scenarios(lab)
     assert list(found) == [*(f"loud-{name}" for name in SCENARIOS), "flute-still"]
-    assert (found["loud-wind"].level_db_spl, len(found["loud-wind"].movements)) == (80, 1)
+    assert (found["loud-wind"].level_db_spl, found["loud-wind"].movements[0].ear) == (80, "left")
 
 
 def test_noise_is_looped_and_mixed_at_its_ratio(lab):

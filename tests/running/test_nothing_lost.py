@@ -174,7 +174,7 @@ def test_a_disk_that_fills_up_is_named_and_nothing_is_lost(lab, plays, monkeypat
     assert result.code == 1
     assert result.run.verdict != "passed"
     assert "No space left on device" in result.text
-    assert "disk" in result.text
+    assert "the disk" in result.text
     assert lab.pytest(resume=result.folder).findings == serial.findings
 
 

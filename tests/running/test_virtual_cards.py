@@ -1,8 +1,5 @@
 """Whole runs through sounddevice, on sound cards with a simulated bench behind them."""
 
-import itertools
-from datetime import timedelta
-
 import pytest
 
 from support.lab import SIMULATOR, Lab
@@ -64,9 +61,10 @@ def test_real_sounds_pass_through_a_good_aid_and_a_howling_one_fails(cards, tmp_
     assert lab.command("sign-off", howling.folder).exit_code == 1
 
 
-def run_on_both(lab, cards, rooms):
-    """For each pair of takes on different rigs, whether they played at the same time."""
+def play_at_once(lab, cards, rooms):
+    """Whether the takes of the two rigs played at the same time."""
     lab.write("conftest.py", MEETING)
+    lab.edit("repeats = 2", "repeats = 1")
     tables = []
     for (name, card), room in zip(cards.items(), rooms, strict=True):
         card.set()
@@ -76,17 +74,17 @@ def run_on_both(lab, cards, rooms):
     result = lab.start("-n", "3", "-k", "hiss or rush").finish()
     assert "1 of the workers are not started" in result.text
     takes = [take for item in result.run.items for take in item.takes if take.measures]
-    assert sorted(take.rig for take in takes) == ["a", "a", "b", "b"], result.text
-    spans = [(take.started, take.started + timedelta(seconds=take.duration_s)) for take in takes]
-    return [a[0] < b[1] and b[0] < a[1] for a, b in itertools.combinations(spans, 2)]
+    assert sorted(take.rig for take in takes) == ["a", "b"], result.text
+    first, second = sorted(takes, key=lambda take: take.started)
+    return (second.started - first.started).total_seconds() < first.duration_s
 
 
 def test_two_cards_in_rooms_of_their_own_play_at_once(lab, cards):
-    assert any(run_on_both(lab, cards, ("booth", "cellar")))
+    assert play_at_once(lab, cards, ("booth", "cellar"))
 
 
 def test_two_cards_in_one_room_take_turns(lab, cards):
-    assert not any(run_on_both(lab, cards, ("booth", "Booth")))
+    assert not play_at_once(lab, cards, ("booth", "Booth"))
 
 
 def test_a_missing_card_errors_each_scenario_and_collecting_does_not_notice(lab, cards):

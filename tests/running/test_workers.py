@@ -94,6 +94,15 @@ def bench(card):
     return RigSettings(card={"host_api": "ASIO", "name": card})
 
 
+def test_a_rig_in_use_makes_errors_and_is_not_swapped_for_the_simulator(lab, monkeypatch):
+    monkeypatch.setattr(locks, "PATIENCE_S", 0)
+    lab.edit("[detector]", 'rigs.a.card = { host_api = "ASIO", name = "A" }\n[detector]')
+    with locks.holding_rig("a", bench("A")):
+        result = lab.pytest("-k", "hiss")
+    assert (result.code, result.outcomes) == (1, {"hiss": "error"})
+    assert "is using the rig a" in result.text
+
+
 def test_a_rig_is_locked_against_another_process_until_that_dies(monkeypatch):
     monkeypatch.setattr(locks, "PATIENCE_S", 0)
     holder = f"""

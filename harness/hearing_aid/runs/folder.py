@@ -23,9 +23,13 @@ TAKES = "takes"
 Record = TypeVar("Record", bound=Schema)
 
 
+def folder_of(path: Path) -> Path:
+    """People also name a run by its record, or by the report whose path pytest printed."""
+    return path.parent if path.name in (RECORD_NAME, "index.html") else path
+
+
 def read_run(folder: Path) -> RunRecord:
-    """From a run's folder, or from its run.json."""
-    path = folder if folder.is_file() else folder / RECORD_NAME
+    path = folder_of(folder) / RECORD_NAME
     if not path.is_file():
         raise HearingAidError(f"{folder}: is not a run, since it has no {RECORD_NAME}.")
     return read_record(RunRecord, path)

@@ -5,9 +5,11 @@ import secrets
 import shutil
 import threading
 from collections.abc import Sequence
+from contextlib import suppress
 from datetime import UTC, datetime
 from importlib.metadata import version
 from pathlib import Path
+from time import monotonic
 from typing import Any
 
 from hearing_aid.baselines.audio import with_baseline_audio
@@ -21,6 +23,7 @@ from hearing_aid.runs.plan import Plan
 from hearing_aid.runs.replay import copy_takes
 
 SPARE_BYTES = 50e6
+_QUICK_SAVE_S = 0.02
 _PACKAGE = "pytest-hearing-aid"
 
 
@@ -43,6 +46,7 @@ class Ledger:
         self.folder = self.run_folder = folder or plan.project.root / plan.project.settings.results / self._id
         self.selected: tuple[str, ...] = ()
         self._source = source
+        self._next_save = 0.0
         self._threads = threading.RLock()
         self._lock = hold_folder(self.folder)
         try:
@@ -93,10 +97,15 @@ class Ledger:
         """Likewise."""
 
     def add_item(self, item: ItemRecord) -> None:
+        """A write that fails here, as Windows makes one under a virus scanner, is made good by `finish`."""
         item = item.model_copy(update={"rerun": self.plan.rerun(item)})
-        item = with_baseline_audio(item, self.plan, self.folder)
-        with self._threads:
-            self._save(items=in_planned_order([*self.run.items, item], self.run.planned))
+        with suppress(HearingAidError, OSError):
+            item = with_baseline_audio(item, self.plan, self.folder)
+        with self._threads, suppress(OSError):
+            items = in_planned_order([*self.run.items, item], self.run.planned)
+            self.run = self.run.model_copy(update={"items": items})
+            if monotonic() >= self._next_save:
+                self._save()
 
     def finish(self) -> None:
         """Also after an interruption: what is missing then makes the run incomplete."""
@@ -126,7 +135,7 @@ class Ledger:
             planned=(),
         )
         if plan.replayed and self._source:
-            copy_takes(plan.replayed, self._source, self.folder, opening.selected)
+            copy_takes(plan.replayed, self._source, self.folder, set(opening.selected))
         for partial in self.folder.glob(f"{disk.TAKES}/*/.*.partial"):
             partial.unlink()
         self._save(
@@ -139,9 +148,11 @@ class Ledger:
 
     def _save(self, **changes: Any) -> None:
         with self._threads:
-            run = self.run.model_copy(update=changes)
+            run, start = self.run.model_copy(update=changes), monotonic()
             disk.write_run(self.folder, run)
             self.run = run
+            # A long record is written less often. An item that a crash keeps out of it still has its takes.
+            self._next_save = monotonic() + 100 * (monotonic() - start - _QUICK_SAVE_S)
 
 
 def pooled_item(plan: Plan, items: Sequence[ItemRecord], folder: Path) -> ItemRecord:

@@ -27,6 +27,7 @@ def merge(
 ) -> None:
     """Join shards into one run. Exits non-zero unless that run is complete and passed."""
     from hearing_aid.config import load_project
+    from hearing_aid.runs.folder import folder_of
     from hearing_aid.runs.merge import merge as merge_shards
     from hearing_aid.runs.summary import summary_lines
     from hearing_aid.scenario_files import load_scenarios
@@ -34,7 +35,7 @@ def merge(
     from hearing_aid_scenarios import BUILT_IN
 
     project = load_project(config)
-    run = merge_shards(shards, out, project, load_scenarios(project, BUILT_IN))
+    run = merge_shards([*map(folder_of, shards)], out, project, load_scenarios(project, BUILT_IN))
     if run.simulated:
         typer.echo("SIMULATED: no hearing aid and no sound card took part in this run.")
     for item in run.items:
