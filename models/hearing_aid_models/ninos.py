@@ -26,7 +26,7 @@ HOP = 320
 LOWEST_BIN = 500 * WINDOW // RATE_HZ
 """Howl is defined above 500 Hz; hum below it would only raise false alarms."""
 CHUNK_HOPS = 500
-HISTORIES = (8, 16, 32, 64, 96)
+HISTORIES = (4, 8, 16, 32, 64, 96)
 
 
 class Ninos(Schema):
