@@ -29,13 +29,13 @@ def evaluate(
     html: Annotated[Path | None, typer.Option(dir_okay=False, help="Write a page to this file.")] = None,
 ) -> None:
     """Score detectors against labelled recordings, side by side."""
-    from hearing_aid_models.loading import load_detector
     from rich.console import Console
     from rich.progress import Progress
 
     from hearing_aid import evaluation
     from hearing_aid.files import write_text
     from hearing_aid.labelled import find_recordings, reviewed
+    from hearing_aid_models.loading import load_detector
     from hearing_aid_reports.evaluation_report import as_text, write_evaluation_page
 
     recordings = find_recordings(paths)
