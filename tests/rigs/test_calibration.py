@@ -107,6 +107,40 @@ def test_aids_left_on_are_noticed(instant, rig_command):
         rig_command(instant, "calibrate", forgets="switched off")
 
 
+def test_a_loopback_that_is_not_wired_is_noticed(instant, rig_command):
+    instant.set(fault="loopback-unplugged")
+    with pytest.raises(HearingAidError, match="Wire output 2 to input 4"):
+        rig_command(instant, "calibrate")
+
+
+def test_a_latency_that_the_padding_cannot_hold_is_refused(instant, rig_command, monkeypatch):
+    monkeypatch.setattr("hearing_aid.rigs.calibrating.LONGEST_LATENCY_S", 0.05)
+    with pytest.raises(HearingAidError, match="smaller buffer"):
+        rig_command(instant, "calibrate")
+
+
+@pytest.mark.parametrize(
+    ("config", "words"),
+    [
+        ("[rigs.a]\nsimulated = true", "needs no calibration"),
+        ("".join(f'[rigs.{name}]\nsimulated = true\ngroup = "g"\n' for name in "ab"), "Name the rig: a, b"),
+        (VirtualCard("none").rig_toml(), "needs a person"),
+    ],
+    ids=["simulated", "two rigs", "no input"],
+)
+def test_calibrate_refuses_what_it_cannot_do(instant, tmp_path, monkeypatch, config, words):
+    (tmp_path / "hearing-aid.toml").write_text(config)
+    monkeypatch.chdir(tmp_path)
+    assert words in str(CliRunner().invoke(app, ["rig", "calibrate"]).exception)
+
+
+def test_one_noise_does_not_fail_the_quick_check(instant, rig_command, tmp_path):
+    instant.set(fault="room-noise", at_s=0.5, for_s=0.2)
+    instant.write_calibration(tmp_path)
+    assert rig_command(instant, "check", "--quick").exit_code == 0
+    assert len(instant.peaks) == 2
+
+
 def test_a_loudspeaker_that_is_not_heard_is_never_driven_hard(instant, rig_command):
     instant.set(fault="loudspeaker-off")
     with pytest.raises(HearingAidError, match="does not hear the loudspeaker"):

@@ -97,6 +97,8 @@ class FakeBench:
     def wiring(self, fault, inputs, loudspeaker):
         if fault == "left-unplugged":
             inputs[:, LEFT] = self.noise(15, len(inputs)) / FULL_SCALE_PA["left"]
+        elif fault == "loopback-unplugged":
+            inputs[:, LOOPBACK] = 0
         elif fault == "ears-muted":
             inputs[:, :2] = 0
         elif fault == "wired-through":
