@@ -1,6 +1,6 @@
 """Random aids, ears, rooms and movements."""
 
-from collections.abc import Sequence
+from typing import get_args
 
 import numpy as np
 
@@ -19,39 +19,43 @@ from hearing_aid.simulator.design import AidDesign, Canceller, Modulation, Patte
 from hearing_aid_models.corpus.sounds import Rng, log_uniform
 
 
-def random_aid(patterns: Sequence[Pattern], rate_hz: int, rng: Rng) -> AidDesign:
+def random_aid(level_db_spl: float, rate_hz: int, rng: Rng) -> AidDesign:
     canceller = Canceller(
-        step=log_uniform(rng, 1e-4, 0.03) * (rng.random() < 0.8),
+        step=log_uniform(rng, 1e-4, 0.04) * (rng.random() < 0.8),
         length_ms=rng.uniform(2, 4.8),
         whitening=rng.choice([0, 0.7, 0.9, 0.97]),
-        shift_hz=rng.choice([-1, 1, 1]) * log_uniform(rng, 3, 45) * (rng.random() < 0.4),
+        shift_hz=rng.choice([-1, 1, 1]) * rng.uniform(3, 45) * (rng.random() < 0.4),
         shift_above_hz=rng.choice([0, 500, 900, 1500]),
     )
+    trim_db = {log_uniform(rng, 250, 9000): rng.normal(0, 6) for _ in range(rng.integers(5))}
+    if rng.random() < 0.5:
+        trim_db |= dict.fromkeys((30, 90, 250), rng.uniform(0, 18))
     return AidDesign(
         gain_db=rng.uniform(-5, 8),
         high_gain_db=rng.normal(1, 6),
-        trim_db={log_uniform(rng, 250, 9000): rng.normal(0, 6) for _ in range(rng.integers(5))},
+        trim_db=trim_db,
         bandwidth_hz=rng.uniform(5000, rate_hz / 2 + 3000),
         delay_ms=rng.uniform(3.5, 11),
-        window_ms=rng.uniform(2.5, 9),
-        compressor_bands=rng.choice([1, 1, 2, 4, 8, 8, 8, 12, 16]),
-        compression_ratio=log_uniform(rng, 1, 3.2) if rng.random() < 0.9 else 1,
-        knee_db_spl=rng.uniform(35, 65),
+        window_ms=rng.uniform(3, 11),
+        compressor_bands=rng.choice([1, 1, 3, 6, 8, 8, 10, 12, 16]),
+        crossover_steepness=log_uniform(rng, 1, 12),
+        compression_ratio=1 + log_uniform(rng, 0.15, 2) if rng.random() < 0.9 else 1,
+        knee_db_spl=rng.uniform(28, 60),
         attack_ms=log_uniform(rng, 1, 30),
-        release_ms=log_uniform(rng, 20, 500),
-        noise_reduction_db=rng.uniform(3, 14) * (rng.random() < 0.2),
+        release_ms=log_uniform(rng, 20, 300),
+        noise_reduction_db=rng.uniform(3, 14) * (rng.random() < 0.15),
         distortion=rng.uniform(0.05, 0.8) * (rng.random() < 0.03),
-        headroom_db=rng.uniform(12, 42),
+        headroom_db=rng.uniform(18, 48) + max(level_db_spl - 65, 0) / 2,
         microphone_noise_db_spl=rng.uniform(18, 32),
         canceller=canceller,
-        modulation=_random_modulation(patterns, rng),
+        modulation=_random_modulation(rng),
     )
 
 
-def _random_modulation(patterns: Sequence[Pattern], rng: Rng) -> Modulation:
+def _random_modulation(rng: Rng) -> Modulation:
     return Modulation(
-        enabled=rng.random() < 0.5,
-        pattern=patterns[rng.integers(len(patterns))],
+        enabled=rng.random() < 0.35,
+        pattern=rng.choice(get_args(Pattern)),
         trigger_db=rng.uniform(-4, 8),
         wait_ms=log_uniform(rng, 15, 500),
         hold_ms=log_uniform(rng, 50, 700),
@@ -70,11 +74,11 @@ def random_ears(
     aid: AidDesign, audiogram: Audiogram, level_db_spl: float, rate_hz: int, rng: Rng
 ) -> list[EarAcoustics]:
     """Two ears in one room. Some pairs never howl, and some howl from start to end."""
-    rest_db, rise_db = [((-25, -10), (0, 6)), ((-12, 4), (6, 20)), ((2, 20), (0, 8))][
+    rest_db, rise_db = [((-25, -10), (0, 6)), ((-10, 8), (4, 16)), ((2, 20), (0, 8))][
         rng.choice(3, p=[0.1, 0.8, 0.1])
     ]
-    reverberation_s = log_uniform(rng, 0.08, 2.5)
-    direct_db = rng.uniform(-12, 20) if rng.random() < 0.65 else None
+    reverberation_s = log_uniform(rng, 0.1, 3.2)
+    direct_db = rng.uniform(-12, 22) if rng.random() < 0.55 else None
     gain_db = 20 * np.log10(quiet_gain(aid, audiogram, np.array([500.0, 1000, 2000])).mean())
     recorder_noise_db_spl = (level_db_spl + 65) / 2 + gain_db - rng.uniform(35, 75)
     twins = rng.random() < 0.2
@@ -106,16 +110,20 @@ def random_ears(
 
 
 def _random_path(rate_hz: int, rng: Rng) -> np.ndarray:
-    resonances = [(rng.uniform(650, 1500), rng.uniform(250, 600), rng.uniform(-28, 3))]
-    for _ in range(rng.integers(2, 6)):
-        centre_hz = log_uniform(rng, 1700, min(9500, 0.46 * rate_hz))
-        resonances.append((centre_hz, log_uniform(rng, 350, 1800), rng.uniform(-12, 0)))
+    resonances = [(rng.uniform(650, 1500), rng.uniform(250, 600), rng.uniform(-32, 3))]
+    top_hz = 0.46 * min(rate_hz, 21_000) if rng.random() < 0.2 else rng.uniform(4500, 7200)
+    unevenness_db = rng.uniform(3, 14)
+    for _ in range(rng.integers(2, 8)):
+        centre_hz = log_uniform(rng, 1700, top_hz)
+        resonances.append((centre_hz, log_uniform(rng, 350, 2200), rng.uniform(-unevenness_db, 0)))
     return synthetic_path(resonances, rng.uniform(2e-4, 9e-4), rate_hz)
 
 
 def _with_echoes(room: np.ndarray, rate_hz: int, rng: Rng) -> np.ndarray:
     """Head, desk and walls comb the direct sound."""
-    room = np.pad(room, (0, rate_hz // 20))
+    room = np.pad(room, (0, rate_hz // 8))
+    if rng.random() < 0.3:  # in a hall, or in the head's shadow, an echo can outweigh the direct sound
+        room[round(rng.uniform(0.004, 0.09) * rate_hz)] += rng.uniform(-2, 2) * room[0]
     for _ in range(rng.integers(4)):
         room[round(log_uniform(rng, 1e-4, 0.04) * rate_hz)] += rng.uniform(-0.7, 0.7) * room[0]
     return room
@@ -130,5 +138,5 @@ def random_movements(duration_s: float, rng: Rng) -> list[Movement]:
             travel_s=log_uniform(rng, 0.05, 1.2),
             hold_s=log_uniform(rng, 0.05, 2.5),
         )
-        for _ in range(rng.poisson(duration_s / 2.5))
+        for _ in range(rng.poisson(duration_s / 2.2))
     ]

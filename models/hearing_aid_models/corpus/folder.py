@@ -10,7 +10,6 @@ from hearing_aid.audio import write_audio
 from hearing_aid.errors import HearingAidError
 from hearing_aid.labelled import SOURCE_MARK
 from hearing_aid.labels import write_labels
-from hearing_aid.simulator.design import Pattern
 from hearing_aid_models.corpus.takes import simulate_take
 
 
@@ -19,13 +18,12 @@ def write_takes(
     out: Path,
     seeds: range,
     duration_s: float,
-    patterns: Sequence[Pattern],
     jobs: int,
 ) -> Iterator[Path]:
     """Yields each recording once it is written."""
     if out.exists() and any(out.iterdir()):
         raise HearingAidError(f"{out}: is not empty. Name a new folder.")
-    write = partial(_write_take, sources, out, duration_s, patterns)
+    write = partial(_write_take, sources, out, duration_s)
     yield write(seeds[0])  # compiles the simulator once, for all workers
     if jobs == 1:
         yield from map(write, seeds[1:])
@@ -34,11 +32,9 @@ def write_takes(
         yield from pool.map(write, seeds[1:], chunksize=4)
 
 
-def _write_take(
-    sources: Sequence[Path], out: Path, duration_s: float, patterns: Sequence[Pattern], seed: int
-) -> Path:
-    take = simulate_take(sources, seed, duration_s, patterns)
-    name = f"{take.source.stem}{SOURCE_MARK}{seed:06d}"
+def _write_take(sources: Sequence[Path], out: Path, duration_s: float, seed: int) -> Path:
+    take = simulate_take(sources, seed, duration_s)
+    name = f"{take.source.stem}{SOURCE_MARK}{seed:06d}-{take.pattern or 'unmodulated'}"
     write_audio(out / f"{name}.wav", take.recording)
     write_audio(out / f"{name}.ref.wav", take.reference)
     write_labels(out / f"{name}.txt", take.events)

@@ -23,9 +23,11 @@ def programme(sources: Sequence[Path], length: int, rate_hz: int, rng: Rng) -> n
         sound += _excerpt(sources[1], length, rate_hz, rng) * log_uniform(rng, 0.05, 1)
     if rng.random() < 0.15:
         sound = sound * log_uniform(rng, 0.001, 1) + _look_alike(length, rate_hz, rng)
+    if rng.random() < 0.12:
+        sound = sound * log_uniform(rng, 0.001, 0.5) + _rattle(length, rate_hz, rng)
     if rng.random() < 0.4:
         top_hz = log_uniform(rng, 1500, 9000) if rng.random() < 0.4 else rate_hz
-        sound = _coloured(sound, rate_hz, rng.uniform(-4, 6), top_hz)
+        sound = _coloured(sound, rate_hz, rng.uniform(-7, 6), top_hz)
     if rng.random() < 0.15:
         start = rng.integers(length)
         pause = np.interp(
@@ -79,6 +81,22 @@ def _look_alike(length: int, rate_hz: int, rng: Rng) -> np.ndarray:
     if rng.random() < 0.35:
         envelope *= np.sin(2 * np.pi * log_uniform(rng, 3, 120) * time_s) > 0
     return _unit(tone * np.convolve(envelope, np.hanning(64), "same"))
+
+
+def _rattle(length: int, rate_hz: int, rng: Rng) -> np.ndarray:
+    """Creaks, engines and buzzes: clicks at the rates of alpha, which a ringing aid smears into stripes."""
+    knots = rng.integers(2, 30)
+    along = np.linspace(0, knots - 1, length)
+    rate_of_clicks_hz = log_uniform(rng, 15, 120) * 2 ** np.interp(
+        along, range(knots), rng.normal(0, 0.6, knots)
+    )
+    clicks = np.diff(np.floor(np.cumsum(rate_of_clicks_hz) / rate_hz), prepend=0)
+    clicks *= rng.lognormal(0, rng.uniform(0, 0.5), length) * np.interp(
+        along, range(knots), rng.random(knots)
+    )
+    time_s = np.arange(rate_hz // 50) / rate_hz
+    body = rng.standard_normal(len(time_s)) * np.exp(-time_s / log_uniform(rng, 0.0003, 0.006))
+    return _coloured(np.convolve(clicks, body)[:length], rate_hz, rng.uniform(-4, 1), rate_hz)
 
 
 def _coloured(sound: np.ndarray, rate_hz: int, tilt_db_per_octave: float, top_hz: float) -> np.ndarray:

@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import get_args
 
 import numpy as np
 
@@ -15,7 +14,6 @@ from hearing_aid.simulator.design import Pattern
 from hearing_aid_models.corpus.benches import random_aid, random_ears, random_movements
 from hearing_aid_models.corpus.sounds import log_uniform, programme, room_noise
 
-PATTERNS: tuple[Pattern, ...] = get_args(Pattern)
 _RUNNING_BEFORE_S = 0.8
 
 
@@ -25,11 +23,10 @@ class LabelledTake:
     reference: Audio
     events: list[Event]
     source: Path
+    pattern: Pattern | None
 
 
-def simulate_take(
-    sources: Sequence[Path], seed: int, duration_s: float = 10, patterns: Sequence[Pattern] = PATTERNS
-) -> LabelledTake:
+def simulate_take(sources: Sequence[Path], seed: int, duration_s: float = 10) -> LabelledTake:
     """One of the sources through a random pair of aids on a random bench. Both sounds fit in full scale."""
     rng = np.random.default_rng(seed)
     rate_hz = int(rng.choice([16_000, 20_000, 24_000], p=[0.15, 0.55, 0.3]))
@@ -37,11 +34,11 @@ def simulate_take(
     length, skipped = round(duration_s * rate_hz), round(_RUNNING_BEFORE_S * rate_hz)
     lag = round(rng.uniform(0, 0.5) * rate_hz)
     reference = programme(chosen, length, rate_hz, rng)
-    level_db_spl = float(np.clip(rng.normal(64, 8), 35, 88))
+    level_db_spl = float(np.clip(rng.normal(64, 7), 35, 88))
     stimulus = np.r_[np.zeros(skipped + lag), reference][: skipped + length] * pascal(level_db_spl)
-    if rng.random() < 0.4:
+    if rng.random() < 0.3:
         stimulus += room_noise(len(stimulus), rate_hz, rng) * pascal(level_db_spl - rng.uniform(12, 45))
-    aid = random_aid(patterns, rate_hz, rng)
+    aid = random_aid(level_db_spl, rate_hz, rng)
     audiogram = list(STANDARD_AUDIOGRAMS.values())[rng.integers(len(STANDARD_AUDIOGRAMS))]
     take = simulate(
         Audio(stimulus, rate_hz),
@@ -56,11 +53,12 @@ def simulate_take(
     # Some recordings begin before the aid is on.
     on_at_s = rng.uniform(0, lag / rate_hz) * (rng.random() < 0.25)
     recorded[: round(on_at_s * rate_hz)] *= rng.choice([0, 0.01, 0.1])
-    overload = log_uniform(rng, 1, 3) if rng.random() < 0.05 else 0.9
+    overload = log_uniform(rng, 1, 3) if rng.random() < 0.03 else 0.9
     events = [event.shifted(-_RUNNING_BEFORE_S) for event in take.truth or []]
     return LabelledTake(
         Audio(np.clip(recorded * (overload / np.abs(recorded).max()), -1, 1), rate_hz),
         Audio(reference * (0.9 / (np.abs(reference).max() + 1e-12)), rate_hz),
         [replace(event, start_s=max(event.start_s, on_at_s)) for event in events if event.end_s > on_at_s],
         chosen[0],
+        aid.modulation.pattern if aid.modulation.enabled else None,
     )

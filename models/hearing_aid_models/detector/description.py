@@ -7,7 +7,7 @@ import numpy as np
 
 from hearing_aid.events import EARS, FRAME_S, KINDS, SHORTEST_S, Event, frame_count
 from hearing_aid.spectra import BIN_HZ, moving_mean
-from hearing_aid_models.detector.features import NETWORK_BINS, PLANES, Features
+from hearing_aid_models.detector.features import PLANES, Features
 from hearing_aid_models.detector.prediction import TINY
 
 _LOWEST_BIN = 7
@@ -15,24 +15,38 @@ _LOWEST_BIN = 7
 
 def describe(event: Event, probability: np.ndarray, heard: np.ndarray, features: Features) -> Event:
     """Fill in an event that is in the time of one ear's probabilities, spectrogram and features."""
-    start, stop, planes = frame_count(event.start_s), frame_count(event.end_s), features.planes
-    frames = slice(start, stop, (stop - start) // 64 + 1)
-    power = heard[frames].mean(axis=0)
+    frames, confidence = _sampled_frames(event), float(probability[_sampled_frames(event)].mean())
     if event.kind == "howl":
-        explained = np.exp(-np.maximum(planes[frames, :, PLANES.index("excess")], 0))
-        power[:NETWORK_BINS] = (heard[frames, :NETWORK_BINS] * (1 - explained) ** 4).mean(axis=0)
-        if power[_LOWEST_BIN:NETWORK_BINS].max() < power[_LOWEST_BIN:].max() / 30:
-            power[:NETWORK_BINS] = 0
-        strength, share = power, 0.15
-    else:
-        fine = planes[..., PLANES.index("fine excess")]
-        strength, share = moving_mean(fine[::8].mean(axis=0) - fine[frames].mean(axis=0), 5, axis=0), 0.5
-    strength = strength[_LOWEST_BIN:]
-    bins = _LOWEST_BIN + np.flatnonzero(strength >= min(share * strength.max(), strength.max()))
+        explained = np.exp(-features.planes[frames, :, PLANES.index("excess")].clip(0.1))
+        # The fourth power leaves out the programme, which is often a few decibels over its prediction.
+        power = (heard[frames] * np.square(np.square(1 - explained))).mean(axis=0)
+        return _filled_in(event, confidence, power, power, features)
+    fine = features.planes[..., PLANES.index("fine excess")]
+    lost = moving_mean(fine[::16].mean(axis=0) - fine[frames].mean(axis=0), 5, axis=0)
+    return _filled_in(
+        event, confidence, np.square(np.square(lost.clip(1e-3))), heard[frames].mean(axis=0), features
+    )
+
+
+def describe_high(event: Event, unexplained: np.ndarray, features: Features) -> Event:
+    power = unexplained[_sampled_frames(event)].mean(axis=0)
+    return _filled_in(event, 1.0, power, power, features)
+
+
+def _sampled_frames(event: Event) -> slice:
+    start, stop = frame_count(event.start_s), frame_count(event.end_s)
+    return slice(start, stop, (stop - start) // 64 + 1)
+
+
+def _filled_in(
+    event: Event, confidence: float, strength: np.ndarray, power: np.ndarray, features: Features
+) -> Event:
+    """The range takes in every bin with a tenth of the greatest `strength`; the level is their `power`."""
+    bins = _LOWEST_BIN + np.flatnonzero(strength[_LOWEST_BIN:] >= strength[_LOWEST_BIN:].max() / 10)
     over_programme = (power[bins].sum() + TINY) / (features.programme_power + TINY)
     return replace(
         event,
-        confidence=round(float(probability[start:stop].mean()), 3),
+        confidence=round(confidence, 3),
         low_hz=round((bins[0] - 0.5) * BIN_HZ),
         high_hz=round((bins[-1] + 0.5) * BIN_HZ),
         over_programme_db=round(float(10 * np.log10(over_programme)), 1),
@@ -48,7 +62,7 @@ def joined(pieces: Iterable[Event]) -> list[Event]:
             last = events[-1] if events else None
             if last and (last.kind, last.ear) == track and piece.start_s - last.end_s < SHORTEST_S:
                 longer = max(last, piece, key=lambda event: event.duration_s)
-                events[-1] = replace(longer, start_s=last.start_s, end_s=piece.end_s)
+                events[-1] = replace(longer, start_s=last.start_s, end_s=max(last.end_s, piece.end_s))
             else:
                 events.append(piece)
     whole = (event for event in events if event.duration_s > SHORTEST_S - FRAME_S)

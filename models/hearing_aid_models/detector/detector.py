@@ -7,14 +7,15 @@ import numpy as np
 import torch
 
 from hearing_aid.audio import Sound
-from hearing_aid.events import EARS, FRAME_S, KINDS, Ear, Event, tidy, to_events
-from hearing_aid_models.detector.description import describe, joined
+from hearing_aid.events import EARS, FRAME_S, KINDS, Ear, Event, Kind, tidy, to_events
+from hearing_aid_models.detector.description import describe, describe_high, joined
 from hearing_aid_models.detector.features import features_of
-from hearing_aid_models.detector.network import Network
+from hearing_aid_models.detector.network import Network, howl_margin
 from hearing_aid_models.detector.stretches import Stretch, other_ears, stretches
-from hearing_aid_models.detector.tones import FineSpectra, high_howl_frames, tone_frames
+from hearing_aid_models.detector.tones import high_howls, tone_frames, unexplained_tones
 
-_SHORTEST_FOR_TONES_S = 2.0
+# Rattles and echoes flicker a little like alpha; true alpha is seldom in doubt.
+_LEAST_CONFIDENCE = {"howl": 0.0, "alpha": 0.7}
 
 
 @dataclass(frozen=True)
@@ -30,45 +31,37 @@ class NetworkDetector:
 
     def events_in(self, stretch: Stretch) -> Iterator[Event]:
         """The events in a stretch's own frames, in the recording's time. `joined` makes them whole."""
-        network = self.networks["blind" if stretch.played is None else "guided"]
         played = other_ears(stretch.heard) if stretch.played is None else stretch.played
-        ears: tuple[Ear | None, ...] = EARS if len(stretch.heard) > 1 else (None,)
-        tones = _steady_tones(stretch, ears_differ=bool(played.any()))
-        for ear, heard, expected, ear_tones in zip(ears, stretch.heard, played, tones, strict=True):
-            features = features_of(heard, expected)
-            with torch.inference_mode():
-                probabilities = network(torch.from_numpy(features.planes)[None])[0].sigmoid().numpy()
-            howl = probabilities[:, KINDS.index("howl")]
-            for mask in [
-                high_howl_frames(heard, expected),
-                *(tone_frames(heard, *tone) for tone in ear_tones),
-            ]:
-                howl[mask] = 1
+        tones = unexplained_tones(stretch, ears_differ=bool(played[:, ::16].any()))
+        above_band = {index: found for index, *found in high_howls(stretch)}
+        offset_s = stretch.first_frame * FRAME_S
+        for index, heard in enumerate(stretch.heard):
+            ear = EARS[index] if len(stretch.heard) > 1 else None
+            features = features_of(heard, played[index])
+            probabilities = self._probabilities(features.planes, guided=stretch.played is not None)
+            for tone in tones[index]:
+                probabilities[tone_frames(heard, *tone), KINDS.index("howl")] = 1
             for kind, probability in zip(KINDS, probabilities.T, strict=True):
-                mask = np.zeros(len(probability), dtype=bool)
-                mask[stretch.own] = tidy(probability > 0.5)[stretch.own]
-                for event in to_events(mask, kind, ear):
-                    yield describe(event, probability, heard, features).shifted(stretch.first_frame * FRAME_S)
+                for event in _own_events(tidy(probability > 0.5), stretch, kind, ear):
+                    described = describe(event, probability, heard, features)
+                    if (described.confidence or 0) > _LEAST_CONFIDENCE[kind]:
+                        yield described.shifted(offset_s)
+            if index in above_band:
+                unexplained, mask = above_band[index]
+                for event in _own_events(mask, stretch, "howl", ear):
+                    yield describe_high(event, unexplained, features).shifted(offset_s)
+
+    @torch.inference_mode()
+    def _probabilities(self, planes: np.ndarray, guided: bool) -> np.ndarray:
+        inputs = torch.from_numpy(planes)[None]
+        logits = self.networks["guided" if guided else "blind"](inputs)[0]
+        if guided:
+            # On an unfamiliar aid the network is unsure of faint howls. The definition settles those.
+            logits[:, KINDS.index("howl")] += howl_margin(inputs)[0]
+        return logits.sigmoid().numpy()
 
 
-def _steady_tones(stretch: Stretch, ears_differ: bool) -> list[list[tuple[float, float]]]:
-    """Per ear, frequency and power of the steady tones that the programme does not explain."""
-    start_s, end_s = (
-        (stretch.first_frame + edge) * FRAME_S for edge in (stretch.own.start, stretch.own.stop)
-    )
-    if end_s - start_s < _SHORTEST_FOR_TONES_S:
-        return [[] for _ in stretch.heard]
-    heard = FineSpectra(stretch.recording, start_s, end_s)
-    unexplained = []
-    for ear in range(len(stretch.heard)):
-        tones = heard.steady_tones(ear)
-        if tones and stretch.reference is not None:
-            lag_s = stretch.lags[ear][0] * FRAME_S
-            played = FineSpectra(stretch.reference, start_s - lag_s, end_s - lag_s)
-            channels = range(stretch.reference.channels)
-            tones = [tone for tone in tones if not any(played.holds(i, tone[0], tone[2]) for i in channels)]
-        elif len(tones) > 1:
-            # With no reference, several steady tones are taken for a chord, unless only this ear has them.
-            tones = [tone for tone in tones if ears_differ and not heard.holds(1 - ear, tone[0], tone[2])]
-        unexplained.append([tone[:2] for tone in tones])
-    return unexplained
+def _own_events(mask: np.ndarray, stretch: Stretch, kind: Kind, ear: Ear | None) -> list[Event]:
+    own = np.zeros_like(mask)
+    own[stretch.own] = mask[stretch.own]
+    return to_events(own, kind, ear)

@@ -20,20 +20,22 @@ _MONO_SHARE = 0.25
 
 
 class Excerpts(torch.utils.data.Dataset):
-    """Item `i` is a random excerpt, the same for the same seed, in crops.
+    """The recordings in excerpts, shuffled and repeated without end. Each comes as random crops.
 
     Planes are (crops, ears, frames, bins, PLANES) and targets (crops, ears, frames, KINDS).
     """
 
     def __init__(self, recordings: Sequence[Recording], guided: bool, seed: int) -> None:
-        self._recordings, self._guided, self._seed = recordings, guided, seed
-        self._ends = np.cumsum([recording.frames for recording in recordings])
+        self._guided, self._seed = guided, seed
+        self._excerpts = [
+            (one, start) for one in recordings for start in range(0, one.frames, _EXCERPT_FRAMES)
+        ]
+        self._order = np.random.default_rng(seed).permutation(len(self._excerpts))
 
     def __getitem__(self, index: int) -> tuple[torch.Tensor, torch.Tensor]:
         rng = np.random.default_rng([self._seed, index])
-        chosen = self._recordings[np.searchsorted(self._ends, rng.integers(self._ends[-1]), "right")]
-        latest = max(chosen.frames - _EXCERPT_FRAMES, 0)
-        start = int(np.clip(rng.integers(chosen.frames) - _EXCERPT_FRAMES // 2, 0, latest))
+        chosen, start = self._excerpts[self._order[index % len(self._order)]]
+        start = min(start, max(chosen.frames - _EXCERPT_FRAMES, 0))
         reference = open_audio(chosen.reference) if self._guided and chosen.reference else None
         stretch = read_stretch(open_audio(chosen.audio), reference, start, start + _EXCERPT_FRAMES)
         heard, played = stretch.heard, stretch.played
@@ -60,8 +62,9 @@ def _crops(
     inputs: np.ndarray, targets: np.ndarray, rng: np.random.Generator
 ) -> tuple[torch.Tensor, torch.Tensor]:
     frames = inputs.shape[1]
-    starts = rng.integers(-CROP_FRAMES // 4, max(frames - 3 * CROP_FRAMES // 4, 1), frames // CROP_FRAMES + 1)
-    wanted = np.clip(starts, 0, max(frames - CROP_FRAMES, 0))[:, None] + np.arange(CROP_FRAMES)
+    count, room = -(-frames // CROP_FRAMES), max(frames - CROP_FRAMES, 0)
+    starts = np.linspace(0, room, count) + rng.uniform(-0.2, 0.2, count) * CROP_FRAMES
+    wanted = starts.clip(0, room).astype(int)[:, None] + np.arange(CROP_FRAMES)
     ears = np.array([0, len(inputs) - 1])[None, :, None]
     inside = np.minimum(wanted, frames - 1)[:, None]
     known = np.where((wanted < frames)[:, None, :, None], targets[ears, inside], np.int8(UNKNOWN))

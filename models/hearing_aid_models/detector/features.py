@@ -20,10 +20,8 @@ class Features(NamedTuple):
 
 def features_of(heard: np.ndarray, played: np.ndarray) -> Features:
     """Takes one ear's spectrogram and the reference's, aligned."""
-    scale = _mean_power(heard)
-    heard, played = (
-        power[:, :NETWORK_BINS] * np.float32(1 / _mean_power(power)) for power in (heard, played)
-    )
+    scale, played_scale = (max(float(power[::4].mean()), 1e-30) for power in (heard, played))
+    heard, played = heard * np.float32(1 / scale), played * np.float32(1 / played_scale)
     smooth_heard, smooth_played = smoothed(heard), smoothed(played)
     prediction = predict(smooth_heard, smooth_played)
     twin_floor = np.float32(prediction.level * 1e-5)
@@ -34,7 +32,3 @@ def features_of(heard: np.ndarray, played: np.ndarray) -> Features:
     np.divide(smooth_heard, np.maximum(prediction.power(smooth_played), twin_floor), out=out[3])
     np.clip(out, np.exp(-LIMIT, dtype=np.float32), np.exp(LIMIT, dtype=np.float32), out=out)
     return Features(np.moveaxis(np.log(out, out=out), 0, -1), prediction.level * scale)
-
-
-def _mean_power(power: np.ndarray) -> float:
-    return max(float(power[::4, :NETWORK_BINS].mean()), 1e-30)

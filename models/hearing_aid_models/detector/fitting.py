@@ -81,7 +81,7 @@ def _batches(
 ) -> Iterator[tuple[torch.Tensor, torch.Tensor]]:
     """Batches from a pool that is refilled between them, after a head start that mixes it."""
     on_gpu = device.type == "cuda"
-    pool = Pool(torch.cuda.mem_get_info()[0] // 5 if on_gpu else 600_000_000, device)
+    pool = Pool(torch.cuda.mem_get_info()[0] // 8 if on_gpu else 600_000_000, device)
     head_start = min(schedule.steps // 8, 1000)
     loader = torch.utils.data.DataLoader(
         excerpts,

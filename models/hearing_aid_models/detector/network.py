@@ -30,6 +30,15 @@ class _Layer(nn.Module):
         return after.relu_()
 
 
+def howl_margin(planes: torch.Tensor) -> torch.Tensor:
+    """How far each frame is from meeting the definition of howl, were the prediction exact.
+
+    Strided convolutions learn this sharp test only roughly.
+    """
+    excess, under_peak = (planes[..., 7:, PLANES.index(name)] for name in ("excess", "under peak"))
+    return 4 * torch.minimum(excess - 3.2, under_peak).amax(dim=2).clamp(-1.2, 1.2)
+
+
 class Network(nn.Module):
     """Convolutions over time and frequency, pooling over frequency, then dilated convolutions over time.
 
@@ -44,10 +53,10 @@ class Network(nn.Module):
         convolutions = [nn.Conv2d(len(PLANES), spectral[0], 6, (BLOCK_FRAMES, 4), 1)]
         for before, after in zip(spectral, spectral[1:], strict=False):  # noqa: RUF007
             convolutions.append(nn.Conv2d(before, after, 3, (1, 1 if after == before else 2), 1))
-        self.spectral = nn.Sequential(*(_Layer(one, normalised) for one in convolutions))
+        self.spectral = nn.ModuleList(_Layer(one, normalised) for one in convolutions)
         # Howl counts only above 500 Hz, so the layers must know where they are.
         self.position = nn.Parameter(torch.zeros(1, spectral[0], 1, NETWORK_BINS // 4))
-        convolutions = [nn.Conv2d(2 * spectral[-1], temporal, 1)]
+        convolutions = [nn.Conv2d(2 * spectral[-1] + BLOCK_FRAMES, temporal, 1)]
         convolutions += [nn.Conv2d(temporal, temporal, (3, 1), 1, (n, 0), (n, 1)) for n in _DILATIONS]
         self.temporal = nn.Sequential(*(_Layer(one, normalised) for one in convolutions))
         self.head = nn.Linear(temporal, BLOCK_FRAMES * len(KINDS))
@@ -56,8 +65,12 @@ class Network(nn.Module):
     def forward(self, planes: torch.Tensor) -> torch.Tensor:
         """Planes (ears, frames, bins, PLANES) in; logits (ears, frames, KINDS) out."""
         hidden = self.spectral[0](planes.permute(0, 3, 1, 2))
-        hidden = self.spectral[1:](hidden + self.position.to(hidden.dtype)).permute(0, 2, 3, 1)
-        pooled = torch.cat([hidden.amax(dim=2), hidden.mean(dim=2)], dim=2)
+        hidden = hidden + self.position.to(hidden.dtype)
+        for layer in list(self.spectral)[1:]:
+            hidden = layer(hidden)
+        hidden = hidden.permute(0, 2, 3, 1)
+        margin = howl_margin(planes).view(len(planes), -1, BLOCK_FRAMES).to(hidden.dtype)
+        pooled = torch.cat([hidden.amax(dim=2), hidden.mean(dim=2), margin], dim=2)
         hidden = self.temporal(pooled[:, :, None].permute(0, 3, 1, 2))
         return self.head(hidden[..., 0].transpose(1, 2)).reshape(len(planes), -1, len(KINDS))
 

@@ -1,6 +1,6 @@
 """What an ear would have recorded with no feedback, predicted from the reference.
 
-Gain, reverberation and noise are estimated from the take itself. A howl that lasts the whole take would pass
+Gain, compression, reverberation and noise are estimated from the take itself. A howl that lasts the whole take would pass
 for gain or noise, so neither may rise far above its neighbours in frequency.
 """
 
@@ -10,10 +10,12 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 BLOCK_FRAMES = 4
-_TAIL_DECAY_PER_BLOCK = 0.72  # 60 dB in 1.1 s
-_TAIL_SHARES = np.array([0.0003, 0.003, 0.03, 0.3, 0.8], dtype=np.float32)
+_DECAYS_PER_BLOCK = (0.72, 0.88)  # 60 dB in 1.1 s and in 2.8 s
+_ROOMS = ((0, 0.0003), (0, 0.003), (0, 0.03), (0, 0.3), (0, 0.8), (1, 0.3), (1, 0.8))
+"""Those that are tried: which decay, and its share of the power."""
 _NEIGHBOURS = 25
 _OVER_NEIGHBOURS = 2.5
+_BAND_BINS = 24
 _SAMPLED_BLOCKS = 150
 TINY = np.float32(1e-20)
 
@@ -21,18 +23,16 @@ TINY = np.float32(1e-20)
 @dataclass(frozen=True)
 class Prediction:
     direct_gain: np.ndarray
-    """(bins,). Times the reference's power, it gives the direct sound."""
+    """(blocks, bins). Times the reference's power, it gives the direct sound."""
     background: np.ndarray
     """(blocks, bins): reverberation and noise."""
-    noise: np.ndarray
-    """(bins,)"""
     level: float
     """Mean predicted power of a frame, summed over bins."""
 
     def power(self, played: np.ndarray) -> np.ndarray:
-        predicted = played * self.direct_gain
-        in_blocks(predicted)[:] += self.background[:, None]
-        return predicted
+        predicted = in_blocks(played) * self.direct_gain[:, None]
+        predicted += self.background[:, None]
+        return predicted.reshape(played.shape)
 
 
 def in_blocks(power: np.ndarray) -> np.ndarray:
@@ -42,31 +42,59 @@ def in_blocks(power: np.ndarray) -> np.ndarray:
 def predict(heard: np.ndarray, played: np.ndarray) -> Prediction:
     """Takes aligned, smoothed spectrograms (frames, bins), in whole blocks. `played` may be all zero."""
     direct = np.ascontiguousarray(in_blocks(played)[:, 1])
-    tail = _tail(direct)
-    step = BLOCK_FRAMES * max(len(direct) // _SAMPLED_BLOCKS, 1)
-    sample = np.ascontiguousarray(heard[1::step].T) + TINY
-    sampled_direct, sampled_tail = direct[:: step // BLOCK_FRAMES].T, tail[:: step // BLOCK_FRAMES].T
+    every = max(len(direct) // _SAMPLED_BLOCKS, 1)
+    sample = np.ascontiguousarray(heard[1 :: BLOCK_FRAMES * every].T) + TINY
     # Digital silence, such as padding, says nothing about the noise.
     sounding = sample.max(axis=0) > sample.max() * 1e-12
     noise = _no_peaks(2 * np.sort(sample[:, sounding], axis=1)[:, sounding.sum() // 12])
-
-    shares = _TAIL_SHARES[:, None, None]
-    candidates = (1 - shares) * sampled_direct[8:72:4] + shares * sampled_tail[8:72:4]
-    fitted = _gain(sample[8:72:4], candidates, noise[8:72:4])[..., None] * candidates + noise[8:72:4, None]
-    share = _TAIL_SHARES[np.abs(np.log(sample[8:72:4] / fitted)).mean(axis=(1, 2)).argmin()]
-
-    arriving = (1 - share) * sampled_direct + share * sampled_tail
-    gain = _no_peaks(_gain(sample, arriving, noise))
-    level = float(gain @ arriving.mean(axis=1) + noise.sum())
-    return Prediction((1 - share) * gain, tail * (share * gain) + noise, noise, level)
+    decay, share = _room(sample[8:72:4], direct[:, 8:72:4], noise[8:72:4], every)
+    tail = _tail(direct, decay)
+    gain = _no_peaks(_gain(sample, ((1 - share) * direct[::every] + share * tail[::every]).T, noise))
+    direct_gain, background = (1 - share) * gain, tail * (share * gain) + noise
+    linear = direct * direct_gain + background
+    compression = _compression(in_blocks(heard)[:, 1], linear)
+    level = float(np.vdot(linear, compression)) / len(linear)
+    return Prediction(direct_gain * compression, background * compression, level)
 
 
-def _tail(direct: np.ndarray) -> np.ndarray:
+def _compression(heard: np.ndarray, linear: np.ndarray) -> np.ndarray:
+    """How the gain falls as each broad band grows louder, shaped (blocks, bins) like the arguments."""
+    centres = np.linspace(0, linear.shape[1], linear.shape[1] // _BAND_BINS + 1)
+    shares = np.array(
+        [np.interp(np.arange(linear.shape[1]), centres, one) for one in np.eye(len(centres))], "f4"
+    )
+    loudness = linear @ shares.T
+    for reach in (1, 2, 4):  # a compressor lets go slowly
+        loudness[reach:] = np.maximum(loudness[reach:], loudness[:-reach] * np.float32(0.5**reach))
+    loudness = np.log(loudness)
+    loudness -= loudness.mean(axis=0)
+    error, seen = np.log(heard[::2] / linear[::2] + TINY), loudness[::2]
+    offset = slope = np.zeros(len(centres), dtype=np.float32)
+    for _ in range(2):
+        fitted = (offset + slope * seen) @ shares
+        # Errors are limited, so that artefacts hardly pull the line.
+        band_error = error.clip(fitted - 1.2, fitted + 1.2) @ shares.T / shares.sum(axis=1)
+        offset = band_error.mean(axis=0).clip(-0.7, 0.3)
+        slope = ((band_error * seen).sum(axis=0) / (np.square(seen).sum(axis=0) + 10)).clip(-0.6, 0.2)
+    return np.exp(offset + slope * loudness) @ shares
+
+
+def _room(sample: np.ndarray, direct: np.ndarray, noise: np.ndarray, every: int) -> tuple[float, float]:
+    """The decay and share of reverberation that fit best."""
+    tails = [_tail(np.ascontiguousarray(direct), decay)[::every].T for decay in _DECAYS_PER_BLOCK]
+    arriving = np.array([(1 - share) * direct[::every].T + share * tails[which] for which, share in _ROOMS])
+    fitted = _gain(sample, arriving, noise)[..., None] * arriving + noise[:, None]
+    which, share = _ROOMS[np.abs(np.log(sample / fitted)).mean(axis=(1, 2)).argmin()]
+    return _DECAYS_PER_BLOCK[which], share
+
+
+def _tail(direct: np.ndarray, decay: float) -> np.ndarray:
     """An exponential decay after each block, with the block's energy. Each pass doubles its length."""
-    tail = np.zeros_like(direct)
-    tail[1:] = direct[:-1] * np.float32(1 - _TAIL_DECAY_PER_BLOCK)
-    for reach in (1, 2, 4, 8, 16):
-        tail[reach:] += tail[:-reach] * np.float32(_TAIL_DECAY_PER_BLOCK**reach)
+    tail, reach = np.zeros_like(direct), 1
+    tail[1:] = direct[:-1] * (1 - decay)
+    while decay**reach > 1e-4:
+        tail[reach:] += tail[:-reach] * decay**reach
+        reach *= 2
     return tail
 
 

@@ -7,14 +7,26 @@ import numpy as np
 
 from hearing_aid.alignment import SEARCH_FRAMES, find_lags
 from hearing_aid.audio import Sound
-from hearing_aid.events import frame_count
-from hearing_aid.spectra import BIN_HZ, BINS, power_spectrogram
+from hearing_aid.events import FRAME_S, frame_count
+from hearing_aid.spectra import power_spectrogram
+from hearing_aid_models.detector.features import NETWORK_BINS
 from hearing_aid_models.detector.prediction import BLOCK_FRAMES, TINY
 
 _LONGEST_FRAMES = frame_count(24)
 _MARGIN_FRAMES = 96
 _NEAR_FRAMES = 16
-_TOP_HZ = 20_000
+
+
+class _Buffered:
+    """A sound with some of its frames decoded once, for all that looks at them. Nothing else of it is read."""
+
+    def __init__(self, sound: Sound, first_frame: int, stop_frame: int) -> None:
+        self.rate_hz, self.length, self.channels = sound.rate_hz, sound.length, sound.channels
+        self._start = max(int(first_frame * FRAME_S * sound.rate_hz), 0)
+        self._samples = sound.read(self._start, int(stop_frame * FRAME_S * sound.rate_hz))
+
+    def read(self, start: int, stop: int) -> np.ndarray:
+        return self._samples[max(start - self._start, 0) : max(stop - self._start, 0)]
 
 
 @dataclass(frozen=True)
@@ -51,8 +63,8 @@ def read_stretch(
     first = max(start - _MARGIN_FRAMES, 0)
     frames = min(stop + _MARGIN_FRAMES, frame_count(recording.length / recording.rate_hz)) - first
     frames += -frames % BLOCK_FRAMES
-    bins = max(int(min(recording.rate_hz / 2, _TOP_HZ) / BIN_HZ), BINS)
-    heard = power_spectrogram(recording, first, frames, bins)
+    recording = _Buffered(recording, first - 2, first + frames + 2)
+    heard = power_spectrogram(recording, first, frames, NETWORK_BINS)
     own = slice(start - first, stop - first)
     if reference is None:
         return Stretch(recording, reference, first, own, heard, None, [])
@@ -64,7 +76,7 @@ def read_stretch(
     for centre, reach in searches:
         offset = max(first - centre - reach, 0)
         end = min(first + frames - centre + reach, frame_count(reference.length / reference.rate_hz) + 1)
-        played = power_spectrogram(reference, offset, max(end - offset, 4), bins)
+        played = power_spectrogram(reference, offset, max(end - offset, 4), NETWORK_BINS)
         played = played[0] if len(played) == 1 else played.mean(axis=0)
         shift = first - offset
         lags = find_lags(heard, played, centre - reach - shift, centre + reach - shift)
@@ -74,25 +86,29 @@ def read_stretch(
             break
     else:
         best_lag = best_lag if known_lag is None else known_lag
-    lags = [(lag if confidence >= 0.5 else best_lag, confidence) for lag, confidence in lags]
+    # An ear that is a few frames off the surer one has locked on to an echo.
+    lags = [
+        (lag if confidence >= 0.5 and not 1 < abs(lag - best_lag) < _NEAR_FRAMES else best_lag, confidence)
+        for lag, confidence in lags
+    ]
     return Stretch(
         recording,
         reference,
         first,
         own,
         heard,
-        np.stack([_delayed(played, lag - shift, frames) for lag, _ in lags]),
+        np.stack([delayed(played, lag - shift, frames) for lag, _ in lags]),
         lags,
     )
 
 
-def _delayed(power: np.ndarray, lag: float, frames: int) -> np.ndarray:
-    delayed = np.zeros((frames, power.shape[1]), dtype=np.float32)
+def delayed(power: np.ndarray, lag: float, frames: int) -> np.ndarray:
+    moved = np.zeros((frames, power.shape[1]), dtype=np.float32)
     whole = int(np.floor(lag))
     for by, weight in ((whole, 1 + whole - lag), (whole + 1, lag - whole)):
         part = power[max(-by, 0) :][: max(frames - max(by, 0), 0)]
-        delayed[max(by, 0) :][: len(part)] += part * np.float32(weight)
-    return delayed
+        moved[max(by, 0) :][: len(part)] += part * np.float32(weight)
+    return moved
 
 
 def other_ears(heard: np.ndarray) -> np.ndarray:

@@ -1,5 +1,7 @@
 """Two kinds of howl that the network cannot see: a faint tone that never stops, and a tone above its band."""
 
+from collections.abc import Iterator
+
 import numpy as np
 import scipy.fft
 from numpy.lib.stride_tricks import sliding_window_view
@@ -7,16 +9,20 @@ from numpy.lib.stride_tricks import sliding_window_view
 from hearing_aid.audio import Sound
 from hearing_aid.events import FRAME_S, close_gaps, spans
 from hearing_aid.simulator.truth import howl_mask
-from hearing_aid.spectra import BIN_HZ, read_padded, smoothed
+from hearing_aid.spectra import BIN_HZ, hann, power_spectrogram, read_padded, smoothed
 from hearing_aid_models.detector.features import NETWORK_BINS
 from hearing_aid_models.detector.prediction import TINY, predict
+from hearing_aid_models.detector.stretches import Stretch
 
 _WINDOWS = 16
 _WINDOW_S = 0.1
 _GROUP_BINS = 25
 _STANDS_OUT = 10
 _SHIFT_HZ = 60
+_SHORTEST_S = 2.0
 _FIRST_HIGH_BIN = NETWORK_BINS - 6
+_SIDE_BINS = 6
+_TOP_HZ = 22_000
 
 
 class FineSpectra:
@@ -31,8 +37,7 @@ class FineSpectra:
         pieces = np.stack(
             [read_padded(sound, first + at, first + at + size) for at in starts.tolist()], axis=-2
         )
-        window = np.hanning(size + 1)[:-1].astype(np.float32) * np.float32(2 / size)
-        power = np.square(np.abs(scipy.fft.rfft(pieces * window))) + TINY
+        power = np.square(np.abs(scipy.fft.rfft(pieces * hann(size)))) + TINY
         self.bin_hz = sound.rate_hz / size
         self.ranked = np.sort(np.swapaxes(power, 1, 2), axis=2)
         """(channels, bins, moments), from weakest to strongest."""
@@ -60,6 +65,29 @@ class FineSpectra:
         return bool((self.prominence(channel, 6)[near] > np.clip(prominence / 8, 5, 100)).any())
 
 
+def unexplained_tones(stretch: Stretch, ears_differ: bool) -> list[list[tuple[float, float]]]:
+    """Per ear, frequency and power of the steady tones that the programme does not explain."""
+    start_s, end_s = (
+        (stretch.first_frame + edge) * FRAME_S for edge in (stretch.own.start, stretch.own.stop)
+    )
+    if end_s - start_s < _SHORTEST_S:
+        return [[] for _ in stretch.heard]
+    heard = FineSpectra(stretch.recording, start_s, end_s)
+    unexplained = []
+    for ear in range(len(stretch.heard)):
+        tones = heard.steady_tones(ear)
+        if tones and stretch.reference is not None:
+            lag_s = stretch.lags[ear][0] * FRAME_S
+            played = FineSpectra(stretch.reference, start_s - lag_s, end_s - lag_s)
+            channels = range(stretch.reference.channels)
+            tones = [tone for tone in tones if not any(played.holds(i, tone[0], tone[2]) for i in channels)]
+        elif len(tones) > 1:
+            # With no reference, several steady tones are taken for a chord, unless only this ear has them.
+            tones = [tone for tone in tones if ears_differ and not heard.holds(1 - ear, tone[0], tone[2])]
+        unexplained.append([tone[:2] for tone in tones])
+    return unexplained
+
+
 def tone_frames(heard: np.ndarray, frequency_hz: float, power: float) -> np.ndarray:
     """The frames of a spectrogram that have room for this tone, where that lasts over a second."""
     k = min(round(frequency_hz / BIN_HZ), heard.shape[1] - 1)
@@ -69,15 +97,30 @@ def tone_frames(heard: np.ndarray, frequency_hz: float, power: float) -> np.ndar
     return mask
 
 
-def high_howl_frames(heard: np.ndarray, played: np.ndarray) -> np.ndarray:
-    """The definition of howl, applied above the network's band to narrow peaks that were not predicted."""
-    frames, high = len(heard), heard[:, _FIRST_HIGH_BIN:]
-    peak = high[::4].max(axis=1)
-    likely = (peak > heard[::4].max(axis=1) / 300) & (peak > 12 * high[::4].mean(axis=1))
-    if high.shape[1] < 16 or not (likely[1:] & likely[:-1]).any():
-        return np.zeros(frames, dtype=bool)
-    heard, played = smoothed(heard), smoothed(played)
-    sides = np.pad(heard, ((0, 0), (5, 5)), "edge")
-    twin = np.maximum(predict(heard, played).power(played), np.minimum(sides[:, 10:], sides[:, :-10]))
-    twin[:, :_FIRST_HIGH_BIN] = np.maximum(twin, heard)[:, :_FIRST_HIGH_BIN]
-    return howl_mask(heard, twin, 0)
+def high_howls(stretch: Stretch) -> Iterator[tuple[int, np.ndarray, np.ndarray]]:
+    """Ear index, unexplained power and howl mask, for each ear with narrow peaks above the network's band.
+
+    The definition of howl is applied as it stands, with the prediction for the open-loop twin.
+    """
+    bins = int(min(stretch.recording.rate_hz / 2, _TOP_HZ) / BIN_HZ)
+    first, frames = stretch.first_frame, stretch.heard.shape[1]
+    if bins < NETWORK_BINS + 8:
+        return
+    for ear, glimpses in enumerate(power_spectrogram(stretch.recording, first, frames, bins, step=7)):
+        high = glimpses[:, _FIRST_HIGH_BIN - _SIDE_BINS :]
+        beside = np.maximum(high[:, : -2 * _SIDE_BINS], high[:, 2 * _SIDE_BINS :])
+        narrow = high[:, _SIDE_BINS:-_SIDE_BINS] > np.maximum(
+            40 * beside, glimpses.max(axis=1, keepdims=True) / 200
+        )
+        if not (narrow[1:] & narrow[:-1]).any():
+            continue
+        heard = smoothed(power_spectrogram(stretch.recording, first, frames, bins)[ear])
+        played = np.zeros_like(heard)
+        if stretch.reference is not None:
+            start = first - round(stretch.lags[ear][0])
+            played = smoothed(power_spectrogram(stretch.reference, start, frames, bins).mean(axis=0))
+        sides = np.pad(heard, ((0, 0), (_SIDE_BINS, _SIDE_BINS)), "edge")
+        beside = np.maximum(sides[:, : -2 * _SIDE_BINS], sides[:, 2 * _SIDE_BINS :])
+        twin = np.maximum(predict(heard, played).power(played), beside / 3)
+        twin[:, :_FIRST_HIGH_BIN] = np.maximum(twin, heard)[:, :_FIRST_HIGH_BIN]
+        yield ear, np.maximum(heard - twin, 0), howl_mask(heard, twin, 0)

@@ -1,5 +1,5 @@
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated
 
 import typer
 
@@ -16,10 +16,6 @@ def simulate(
     takes: Annotated[int, typer.Option(min=1, max=1_000_000)] = 60,
     seconds: Annotated[float, typer.Option(min=2, max=600, help="Length of each take.")] = 10,
     seed: Annotated[int, typer.Option(min=0, help="Of the first take; the others count up.")] = 0,
-    without_pattern: Annotated[
-        Literal["diagonal", "checkerboard", "stepped", "in-phase"] | None,
-        typer.Option(help="Leave out one family of modulation patterns."),
-    ] = None,
     jobs: Annotated[int, typer.Option(min=1, max=60, help="Processes to use.")] = 1,
 ) -> None:
     """Write a labelled folder of random simulated aids, rooms and movements."""
@@ -27,11 +23,9 @@ def simulate(
 
     from hearing_aid.labelled import find_recordings
     from hearing_aid_models.corpus.folder import write_takes
-    from hearing_aid_models.corpus.takes import PATTERNS
     from hearing_aid_scenarios import BUILT_IN
 
     played = [found.audio for found in find_recordings(sources or [BUILT_IN / "audio"])]
-    patterns = [pattern for pattern in PATTERNS if pattern != without_pattern]
-    written = write_takes(played, out, range(seed, seed + takes), seconds, patterns, jobs)
+    written = write_takes(played, out, range(seed, seed + takes), seconds, jobs)
     count = sum(1 for _ in track(written, "Simulating", takes, transient=True))
     typer.echo(f"SIMULATED: {count} takes with computed labels in {out}")
