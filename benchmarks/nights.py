@@ -17,8 +17,6 @@ from functools import cache
 from pathlib import Path
 from statistics import fmean
 
-from hearing_aid_models.loading import load_detector
-
 from hearing_aid.config import CONFIG_NAME, load_project
 from hearing_aid.gates.limits import Limits
 from hearing_aid.gates.pooled import judge_pooled
@@ -30,6 +28,7 @@ from hearing_aid.runs.analysis import analyse
 from hearing_aid.runs.plan import Plan, take_seed
 from hearing_aid.scenario_files import load_scenarios
 from hearing_aid.simulator.design import AidDesign, Modulation
+from hearing_aid_models.loading import load_detector
 from hearing_aid_scenarios import BUILT_IN, DEMO
 
 PROJECT = load_project(DEMO / CONFIG_NAME)

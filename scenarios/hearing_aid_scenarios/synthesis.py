@@ -30,7 +30,7 @@ def _wander(rng: Generator, duration_s: float, per_s: float) -> np.ndarray:
     return signal.resample(knots, len(_times(duration_s)))
 
 
-def _harmonics(pitch_hz: np.ndarray, strengths: Sequence[float]) -> np.ndarray:
+def _harmonics(pitch_hz: np.ndarray, strengths: Sequence[float] | np.ndarray) -> np.ndarray:
     phase = 2 * np.pi * np.cumsum(pitch_hz) / RATE_HZ
     numbers = np.arange(1, len(strengths) + 1)[:, None]
     return strengths @ (np.sin(numbers * phase) * (numbers * pitch_hz < RATE_HZ / 2))
