@@ -1,6 +1,6 @@
 """SIGKILL a run at random moments, and check that nothing is lost and that resuming completes it.
 
-python benchmarks/kills.py [--trials 21]
+python benchmarks/kills.py [--trials 30]
 """
 
 import argparse
@@ -36,7 +36,8 @@ def finished_takes(folder: Path) -> dict[Path, bytes]:
     return {file: file.read_bytes() for stem in stems for file in stem.parent.glob(f"{stem.name}.*")}
 
 
-def trial(lab: Lab, victim: str, reference: Result, chance: random.Random) -> str:
+def trial(lab: Lab, victim: str, reference: Result, chance: random.Random) -> bool:
+    """False if the run was complete by the time of the kill."""
     log = lab.root / "played"
     log.write_text("")
     process = lab.start(*VICTIMS[victim])
@@ -54,12 +55,15 @@ def trial(lab: Lab, victim: str, reference: Result, chance: random.Random) -> st
     resumed = lab.pytest(resume=killed.folder)
     assert (resumed.code, resumed.findings) == (0, reference.findings), resumed.text
     assert finished_takes(killed.folder).items() >= before.items(), "a finished take was lost or played again"
-    return f"{victim:14} in take {take:2}: {len(before) // 4:2} takes kept, {verdict}, then passed"
+    print(
+        f"{victim:14} in take {take:2}: {len(before) // 4:2} takes kept, {verdict}, then passed", flush=True
+    )
+    return verdict != "passed"
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--trials", type=int, default=21)
+    parser.add_argument("--trials", type=int, default=30)
     chance = random.Random(0)
     with tempfile.TemporaryDirectory() as folder:
         lab = Lab.create(Path(folder))
@@ -68,7 +72,8 @@ def main() -> None:
         reference = lab.pytest()
         lab.write("conftest.py", SPY)
         for index in range(parser.parse_args().trials):
-            print(trial(lab, list(VICTIMS)[index % len(VICTIMS)], reference, chance), flush=True)
+            while not trial(lab, list(VICTIMS)[index % len(VICTIMS)], reference, chance):
+                pass
 
 
 if __name__ == "__main__":

@@ -87,6 +87,8 @@ class Playing:
         self, item: pytest.Item, call: pytest.CallInfo[None]
     ) -> Generator[None, pytest.TestReport, pytest.TestReport]:
         """Keep the record and pytest's outcome in step. The record travels on the last report."""
+        if call.excinfo and _was_ctrl_c(call.excinfo.value):
+            raise KeyboardInterrupt
         report = yield
         record = _record_of(item)
         fault = item.stash[_AID].fault if _AID in item.stash else None
@@ -111,6 +113,11 @@ class Playing:
     def pytest_sessionfinish(self) -> None:
         if self._runner:
             self._runner.close()
+
+
+def _was_ctrl_c(error: BaseException | None) -> bool:
+    """In compiled code, such as the simulator's, it comes out as the cause of a SystemError."""
+    return isinstance(error, KeyboardInterrupt) or (error is not None and _was_ctrl_c(error.__cause__))
 
 
 def _record_of(item: pytest.Item) -> ItemRecord:

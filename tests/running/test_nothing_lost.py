@@ -90,6 +90,14 @@ def half_done(lab, plays):
     return result
 
 
+def test_ctrl_c_in_compiled_code_stops_the_run(lab, plays):
+    def interrupted_in_numba(take):
+        raise SystemError("returned a result with an exception set") from KeyboardInterrupt()
+
+    plays.faults = {1: interrupted_in_numba}
+    assert (lab.pytest().code, len(plays)) == (pytest.ExitCode.INTERRUPTED, 1)
+
+
 def test_a_resumed_run_plays_only_what_is_missing(lab, plays, half_done, serial):
     takes = contents(half_done.folder / "takes")
     result = lab.pytest(resume=half_done.folder, seed=None)
