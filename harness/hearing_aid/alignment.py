@@ -5,6 +5,7 @@ alike, so a loud howl spoils only the bands that it is in.
 """
 
 from dataclasses import dataclass
+from functools import cache
 
 import numpy as np
 import scipy.fft
@@ -16,6 +17,7 @@ from hearing_aid.spectra import power_spectrogram, read_padded
 MAX_LAG_S = 5.0
 SEARCH_FRAMES = frame_count(MAX_LAG_S + 0.1)
 _STRETCH_FRAMES = frame_count(20)
+_ECHO_FRAMES = frame_count(0.15)
 _MAX_STRETCHES = 8
 _MAX_DRIFT = 1000e-6
 _CHANCE_SCORE = 5.5
@@ -38,18 +40,6 @@ class Alignment:
         return self.lag_s + self.drift_ppm * 1e-6 * time_s
 
 
-def changes(power: np.ndarray) -> np.ndarray:
-    """What is correlated: each band's rises and falls, limited so that no single onset decides."""
-    bands = power[..., 2:98:2] + power[..., 3:98:2]
-    bands += bands.mean(axis=-2, keepdims=True) * np.float32(1e-3) + np.float32(bands.mean() * 1e-5 + 1e-30)
-    level = np.log(bands, out=bands)
-    change = np.zeros_like(level)
-    np.subtract(level[..., 2:, :], level[..., :-2, :], out=change[..., 1:-1, :])
-    np.clip(change, -1.5, 1.5, out=change)
-    change -= np.float32(0.7) * change.mean(axis=-1, keepdims=True)
-    return np.ascontiguousarray(np.swapaxes(change, -1, -2))
-
-
 def find_lags(
     recorded: np.ndarray, reference: np.ndarray, least: int, most: int
 ) -> list[tuple[float, float]]:
@@ -57,31 +47,67 @@ def find_lags(
 
     Takes power spectrograms: `recorded` (channels, frames, bins) and `reference` (frames, bins).
     """
-    heard, played = changes(recorded), changes(reference)
-    size = scipy.fft.next_fast_len(max(heard.shape[-1] - least, played.shape[-1] + most) + 2, real=True)
-    cross = (scipy.fft.rfft(heard, size) * scipy.fft.rfft(played, size).conj()).sum(axis=1)
+    heard, played = (power[..., 2:98:2] + power[..., 3:98:2] for power in (recorded, reference))
     lags = np.arange(least - 1, most + 2)
-    heard_activity, played_activity = np.square(heard).sum(axis=1), np.square(played).sum(axis=0)
-    # Dividing by what should have been heard tells the true peak of periodic music from its neighbours.
-    total = np.r_[0, played_activity.cumsum()]
-    expected = total.take(heard.shape[-1] - lags, mode="clip") - total.take(-lags, mode="clip")
-    correlations = scipy.fft.irfft(cross, size)[:, lags]
+    sharp = _Correlation(_changes(heard), _changes(played), lags)
+    broad = cache(lambda: _Correlation(_levels(heard, 0.03), _levels(played, 0.03), lags))
     results = []
-    for correlation, activity in zip(correlations, heard_activity, strict=True):
-        peak = 1 + int((correlation / np.sqrt(expected + 0.1 * total[-1] + 1))[1:-1].argmax())
-        before, top, after = correlation[peak - 1 : peak + 2].tolist()
+    for channel, curve in enumerate(sharp.fair):
+        peak = int(curve.argmax())
+        rivals = np.flatnonzero(curve > 0.5 * curve[peak])
+        if sharp.score(channel, peak) < 0.8 * _CHANCE_SCORE:
+            # A steady sound hardly changes. The best guess is then where its level fits.
+            results.append((float(lags[broad().fair[channel].argmax()]), sharp.score(channel, peak)))
+            continue
+        if np.ptp(rivals) > _ECHO_FRAMES:
+            # Periodic music has a peak every bar, and their heights turn on where the frames fall.
+            chosen = rivals[broad().fair[channel, rivals].argmax()]
+            near = rivals[np.abs(rivals - chosen) <= _ECHO_FRAMES]
+            peak = near[curve[near].argmax()]
+        before, top, after = sharp.raw[channel, peak - 1 : peak + 2].tolist()
         between = np.clip(0.5 * (after - before) / max(2 * top - before - after, 1e-9), -0.5, 0.5)
-        # The peak in units of what chance gives, where both sounds change as much as these do.
-        score = max(top, 0) / np.sqrt(
-            3 * _overlap(activity, played_activity, lags[peak]) / heard.shape[1] + 1
-        )
-        results.append((float(lags[peak] + between), float(score / (score + _CHANCE_SCORE))))
-    return results
+        results.append((float(lags[peak] + between), sharp.score(channel, peak)))
+    return [(lag, score / (score + _CHANCE_SCORE)) for lag, score in results]
 
 
-def _overlap(heard: np.ndarray, played: np.ndarray, lag: int) -> float:
-    heard, played = heard[max(lag, 0) :], played[max(-lag, 0) :]
-    return float(heard[: len(played)] @ played[: len(heard)])
+def _levels(bands: np.ndarray, floor: float) -> np.ndarray:
+    """Each band's log power over this share of its mean. Silence is 0."""
+    levels = bands / (bands.mean(axis=-2, keepdims=True) * floor + np.float32(bands.mean() * 1e-5 + 1e-30))
+    levels += 1
+    return np.log(levels, out=levels)
+
+
+def _changes(bands: np.ndarray) -> np.ndarray:
+    """Each band's rises and falls, limited so that no single onset decides."""
+    levels = _levels(bands, 1e-3)
+    changes = np.zeros_like(levels)
+    np.subtract(levels[..., 2:, :], levels[..., :-2, :], out=changes[..., 1:-1, :])
+    np.clip(changes, -1.5, 1.5, out=changes)
+    changes -= 0.7 * changes.mean(axis=-1, keepdims=True)
+    return changes
+
+
+class _Correlation:
+    """Of `heard` (channels, frames, bands) with `played` (frames, bands), shaped (channels, lags)."""
+
+    def __init__(self, heard: np.ndarray, played: np.ndarray, lags: np.ndarray) -> None:
+        frames, self._bands, self._lags = heard.shape[1], heard.shape[2], lags
+        size = scipy.fft.next_fast_len(int(max(frames - lags[0], len(played) + lags[-1])) + 1, real=True)
+        cross = np.vecdot(scipy.fft.rfft(played, size, axis=0), scipy.fft.rfft(heard, size, axis=1))
+        self.raw = scipy.fft.irfft(cross, size).take(lags, axis=1, mode="wrap")
+        self._heard_energy, self._played_energy = np.vecdot(heard, heard), np.vecdot(played, played)
+        # Dividing by what should have been heard counts against a lag at which some of it is missing.
+        total = np.r_[0, self._played_energy.cumsum()]
+        expected = total.take(frames - lags, mode="clip") - total.take(-lags, mode="clip")
+        self.fair = self.raw / np.sqrt(expected + 0.1 * total[-1] + 1)
+        self.fair[:, [0, -1]] = -np.inf  # the outer lags serve only to interpolate
+
+    def score(self, channel: int, index: int) -> float:
+        """The correlation in units of what chance gives, where both sounds change as much as these do."""
+        lag = self._lags[index]
+        heard, played = self._heard_energy[channel, max(lag, 0) :], self._played_energy[max(-lag, 0) :]
+        chance = np.sqrt(3 * (heard[: len(played)] @ played[: len(heard)]) / self._bands + 1)
+        return float(max(self.raw[channel, index], 0) / chance)
 
 
 def align(recording: Sound, reference: Sound) -> list[Alignment]:

@@ -20,7 +20,7 @@ def model_path(name_or_path: str | Path) -> Path:
     path = SHIPPED.get(str(name_or_path).lower(), Path(name_or_path))
     if not path.is_file():
         raise HearingAidError(
-            f"no model {name_or_path}. Name one of {', '.join(SHIPPED)}, or a file that `hearing-aid train` wrote."
+            f"no model {name_or_path}. Name one of {', '.join(SHIPPED)}, or a trained model's file."
         )
     return path
 

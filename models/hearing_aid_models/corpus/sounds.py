@@ -17,7 +17,7 @@ def log_uniform(rng: Rng, low: float, high: float) -> float:
 
 
 def programme(sources: Sequence[Path], length: int, rate_hz: int, rng: Rng) -> np.ndarray:
-    """An excerpt of the first source with RMS 1, perhaps recoloured, paused, or mixed with the second or a tone."""
+    """An excerpt of the first source with RMS 1, perhaps recoloured, paused or mixed with other sounds."""
     sound = _excerpt(sources[0], length, rate_hz, rng)
     if rng.random() < 0.15:
         sound += _excerpt(sources[1], length, rate_hz, rng) * log_uniform(rng, 0.05, 1)

@@ -43,11 +43,11 @@ class Excerpts(torch.utils.data.Dataset):
             played = other_ears(heard) * np.float32(rng.random() > _MONO_SHARE)
         inputs = np.stack([features_of(*ear).planes for ear in zip(heard, played, strict=True)])
         inputs = np.rint(inputs / np.float32(STEP)).astype(np.int8)
-        targets = _targets(chosen.events() or [], len(heard), stretch.first_frame, heard.shape[1])
+        targets = targets_of(chosen.events() or [], len(heard), stretch.first_frame, heard.shape[1])
         return _crops(inputs, targets, rng)
 
 
-def _targets(events: list[Event], ears: int, first_frame: int, frames: int) -> np.ndarray:
+def targets_of(events: list[Event], ears: int, first_frame: int, frames: int) -> np.ndarray:
     targets = np.zeros((ears, frames, len(KINDS)), dtype=np.int8)
     sided = [event for event in events if event.ear]
     for k, kind in enumerate(KINDS):
@@ -72,7 +72,7 @@ def _crops(
 
 
 class Pool:
-    """The latest crops, on the training device. Batches are drawn from it, so each crop is used several times."""
+    """The latest crops, on the training device. Batches are drawn from it, so each is used several times."""
 
     def __init__(self, size_bytes: int, device: torch.device) -> None:
         self._capacity = size_bytes // (len(EARS) * CROP_FRAMES * NETWORK_BINS * len(PLANES))

@@ -22,6 +22,10 @@ def features_of(heard: np.ndarray, played: np.ndarray) -> Features:
     """Takes one ear's spectrogram and the reference's, aligned."""
     scale, played_scale = (max(float(power[::4].mean()), 1e-30) for power in (heard, played))
     heard, played = heard * np.float32(1 / scale), played * np.float32(1 / played_scale)
+    if not played[::8].any():
+        # The noise floor is then the only yardstick, and a studio's lies far under any aid's.
+        noise = np.random.default_rng(0).standard_exponential(heard.shape, dtype=np.float32)
+        heard += noise * np.float32(5e-4 * np.quantile(heard.mean(axis=1), 0.6))
     smooth_heard, smooth_played = smoothed(heard), smoothed(played)
     prediction = predict(smooth_heard, smooth_played)
     twin_floor = np.float32(prediction.level * 1e-5)

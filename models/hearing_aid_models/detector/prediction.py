@@ -1,7 +1,7 @@
 """What an ear would have recorded with no feedback, predicted from the reference.
 
-Gain, compression, reverberation and noise are estimated from the take itself. A howl that lasts the whole take would pass
-for gain or noise, so neither may rise far above its neighbours in frequency.
+Gain, compression, reverberation and noise are estimated from the take itself. A howl that lasts the whole
+take would pass for gain or noise, so neither may rise far above its neighbours in frequency.
 """
 
 from dataclasses import dataclass

@@ -18,7 +18,7 @@ _NEAR_FRAMES = 16
 
 
 class _Buffered:
-    """A sound with some of its frames decoded once, for all that looks at them. Nothing else of it is read."""
+    """A sound with some frames decoded once, for all that looks at them. Only those can be read."""
 
     def __init__(self, sound: Sound, first_frame: int, stop_frame: int) -> None:
         self.rate_hz, self.length, self.channels = sound.rate_hz, sound.length, sound.channels
@@ -59,7 +59,7 @@ def stretches(recording: Sound, reference: Sound | None) -> Iterator[Stretch]:
 def read_stretch(
     recording: Sound, reference: Sound | None, start: int, stop: int, known_lag: float | None = None
 ) -> Stretch:
-    """Frames `start` to `stop`. The reference is looked for near `known_lag` first, which follows any drift."""
+    """Frames `start` to `stop`. The reference is looked for near `known_lag` first, to follow drift."""
     first = max(start - _MARGIN_FRAMES, 0)
     frames = min(stop + _MARGIN_FRAMES, frame_count(recording.length / recording.rate_hz)) - first
     frames += -frames % BLOCK_FRAMES
@@ -86,23 +86,29 @@ def read_stretch(
             break
     else:
         best_lag = best_lag if known_lag is None else known_lag
-    # An ear that is a few frames off the surer one has locked on to an echo.
-    lags = [
-        (lag if confidence >= 0.5 and not 1 < abs(lag - best_lag) < _NEAR_FRAMES else best_lag, confidence)
-        for lag, confidence in lags
-    ]
+    lags = [_settled(found, best_lag, best_confidence) for found in lags]
     return Stretch(
         recording,
         reference,
         first,
         own,
         heard,
-        np.stack([delayed(played, lag - shift, frames) for lag, _ in lags]),
+        np.stack([_delayed(played, lag - shift, frames) for lag, _ in lags]),
         lags,
     )
 
 
-def delayed(power: np.ndarray, lag: float, frames: int) -> np.ndarray:
+def _settled(found: tuple[float, float], best_lag: float, best_confidence: float) -> tuple[float, float]:
+    """One ear's lag and confidence, in the light of the surer ear's."""
+    lag, confidence = found
+    if abs(lag - best_lag) <= 1:
+        # Chance would not hit the same lag, so a weaker peak will do.
+        return lag, max(confidence, 0.5) if best_confidence >= 0.5 and confidence > 0.35 else confidence
+    # An ear that is a few frames off has locked on to an echo.
+    return (lag if confidence >= 0.5 and abs(lag - best_lag) > _NEAR_FRAMES else best_lag), confidence
+
+
+def _delayed(power: np.ndarray, lag: float, frames: int) -> np.ndarray:
     moved = np.zeros((frames, power.shape[1]), dtype=np.float32)
     whole = int(np.floor(lag))
     for by, weight in ((whole, 1 + whole - lag), (whole + 1, lag - whole)):

@@ -14,7 +14,7 @@ from hearing_aid_models.detector.features import NETWORK_BINS
 from hearing_aid_models.detector.prediction import TINY, predict
 from hearing_aid_models.detector.stretches import Stretch
 
-_WINDOWS = 16
+_GLANCE, _CLOSE_LOOK = 12, 64  # moments
 _WINDOW_S = 0.1
 _GROUP_BINS = 25
 _STANDS_OUT = 10
@@ -28,10 +28,10 @@ _TOP_HZ = 22_000
 class FineSpectra:
     """Spectra with 10 Hz bins from a few moments, in which a steady tone stands far above the programme."""
 
-    def __init__(self, sound: Sound, start_s: float, end_s: float) -> None:
+    def __init__(self, sound: Sound, start_s: float, end_s: float, moments: int) -> None:
         size = scipy.fft.next_fast_len(round(_WINDOW_S * sound.rate_hz), real=True)
         # Uneven steps keep the moments from falling in step with a rhythm.
-        places = (np.arange(_WINDOWS) + np.arange(_WINDOWS) * 0.618 % 1) / _WINDOWS
+        places = (np.arange(moments) + np.arange(moments) * 0.618 % 1) / moments
         starts = (places * max((end_s - start_s) * sound.rate_hz - size, 0)).astype(int)
         first = round(start_s * sound.rate_hz)
         pieces = np.stack(
@@ -42,27 +42,32 @@ class FineSpectra:
         self.ranked = np.sort(np.swapaxes(power, 1, 2), axis=2)
         """(channels, bins, moments), from weakest to strongest."""
 
-    def prominence(self, channel: int, rank: int) -> np.ndarray:
-        """Each bin's power at that rank, over the median of its neighbours."""
-        power = self.ranked[channel, :, rank]
+    def power(self, channel: int, quantile: float) -> np.ndarray:
+        return self.ranked[channel, :, int(quantile * self.ranked.shape[2])]
+
+    def prominence(self, channel: int, quantile: float) -> np.ndarray:
+        """That quantile of each bin's power, over the median of its neighbours."""
+        power = self.power(channel, quantile)
         groups = sliding_window_view(power, 2 * _GROUP_BINS)[::_GROUP_BINS]
         centres = _GROUP_BINS * (1 + np.arange(len(groups)))
         return power / np.interp(np.arange(len(power)), centres, np.sort(groups)[:, _GROUP_BINS])
 
-    def steady_tones(self, channel: int) -> list[tuple[float, float, float]]:
-        """Frequency in Hz, power and prominence of each tone that holds its level and is not far under the rest."""
-        ranked, prominence = self.ranked[channel], self.prominence(channel, 3)
-        power = ranked[:, 3]
-        steady = (prominence > _STANDS_OUT) & (ranked[:, 2] > 0.25 * ranked[:, _WINDOWS // 2])
-        steady &= power > ranked.mean(axis=1).sum() / 1.5 * 10**-2.2
+    def steady_tones(self, channel: int, steadiness: float) -> list[tuple[float, float, float]]:
+        """Frequency in Hz, power and prominence of each steady tone that is not far under the rest.
+
+        `steadiness` is the least ratio of its weak moments to its median. Ringing noise has about 0.15.
+        """
+        power, prominence = self.power(channel, 0.2), self.prominence(channel, 0.2)
+        steady = self.power(channel, 0.1) > steadiness * self.power(channel, 0.5)
+        steady &= (prominence > _STANDS_OUT) & (power > self.ranked[channel].mean(axis=1).sum() / 240)
         steady[1:-1] &= (power[1:-1] >= power[:-2]) & (power[1:-1] > power[2:])
         steady[: round(500 / self.bin_hz)] = False
         return [(k * self.bin_hz, power[k], prominence[k]) for k in np.flatnonzero(steady)]
 
     def holds(self, channel: int, frequency_hz: float, prominence: float) -> bool:
-        """Whether a tone about as prominent sounds here for much of the time, give or take a frequency shift."""
+        """Whether a tone about as prominent sounds here most of the time, give or take a shift."""
         near = slice(*(round((frequency_hz + off) / self.bin_hz) for off in (-_SHIFT_HZ, _SHIFT_HZ)))
-        return bool((self.prominence(channel, 6)[near] > np.clip(prominence / 8, 5, 100)).any())
+        return bool((self.prominence(channel, 0.25)[near] > np.clip(prominence / 5, 6, 100)).any())
 
 
 def unexplained_tones(stretch: Stretch, ears_differ: bool) -> list[list[tuple[float, float]]]:
@@ -72,13 +77,16 @@ def unexplained_tones(stretch: Stretch, ears_differ: bool) -> list[list[tuple[fl
     )
     if end_s - start_s < _SHORTEST_S:
         return [[] for _ in stretch.heard]
-    heard = FineSpectra(stretch.recording, start_s, end_s)
+    glance = FineSpectra(stretch.recording, start_s, end_s, _GLANCE)
+    if not any(glance.steady_tones(ear, 0.15) for ear in range(len(stretch.heard))):
+        return [[] for _ in stretch.heard]
+    heard = FineSpectra(stretch.recording, start_s, end_s, _CLOSE_LOOK)
     unexplained = []
     for ear in range(len(stretch.heard)):
-        tones = heard.steady_tones(ear)
+        tones = heard.steady_tones(ear, 0.38)
         if tones and stretch.reference is not None:
             lag_s = stretch.lags[ear][0] * FRAME_S
-            played = FineSpectra(stretch.reference, start_s - lag_s, end_s - lag_s)
+            played = FineSpectra(stretch.reference, start_s - lag_s, end_s - lag_s, _CLOSE_LOOK)
             channels = range(stretch.reference.channels)
             tones = [tone for tone in tones if not any(played.holds(i, tone[0], tone[2]) for i in channels)]
         elif len(tones) > 1:

@@ -1,6 +1,5 @@
 """Trains or fine-tunes both networks on labelled recordings, and writes the model and its card."""
 
-import hashlib
 import itertools
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
@@ -10,7 +9,7 @@ import torch
 
 from hearing_aid.errors import HearingAidError
 from hearing_aid.evaluation import evaluate
-from hearing_aid.files import file_sha256, write_text
+from hearing_aid.files import file_sha256, text_sha256, write_text
 from hearing_aid.labelled import Recording, folds, reviewed
 from hearing_aid_models.detector.detector import NetworkDetector
 from hearing_aid_models.detector.examples import Excerpts
@@ -81,6 +80,20 @@ class Training:
         write_text(self.out.with_suffix(".md"), card)
         return card
 
+    def check(self) -> None:
+        """Raise now what would otherwise end the training after minutes."""
+        if self.start:
+            load_networks(self.start)
+        training, held_out = self.split()
+        for recording in (*training, *held_out):
+            recording.events()
+            if recording.sound.channels > 2:
+                raise HearingAidError(f"{recording.audio}: has over two channels. Save only left and right.")
+        if not self.start and not any(recording.reference for recording in training):
+            raise HearingAidError(
+                "no training recording has a reference (NAME.ref.wav). Add them, or fine-tune."
+            )
+
     @property
     def schedule(self) -> Schedule:
         default = FINE_TUNING if self.start else FROM_SCRATCH
@@ -99,20 +112,14 @@ class Training:
         """Named after all that decides the result, so that another training never resumes from it."""
         start = self.start and file_sha256(self.start)
         recipe = (start, self.schedule, self.seed, [(one.name, one.frames, one.events()) for one in training])
-        return self.out.with_suffix(
-            f".{mode}-{hashlib.sha256(repr(recipe).encode()).hexdigest()[:8]}.checkpoint"
-        )
+        return self.out.with_suffix(f".{mode}-{text_sha256(*recipe)[:8]}.checkpoint")
 
     def train_network(self, mode: str, training: Sequence[Recording]) -> Network:
         torch.manual_seed(self.seed)
         network = load_networks(self.start)[mode] if self.start else Network(WIDTHS[mode], normalised=True)
         usable = [one for one in training if mode == "blind" or one.reference]
-        if not usable and self.start:
-            return network
         if not usable:
-            raise HearingAidError(
-                "none of the training recordings has a reference (NAME.ref.wav). Add them, or fine-tune."
-            )
+            return network
         excerpts = Excerpts([*usable, *self.rehearsal], mode == "guided", self.seed)
         checkpoint, device = self.checkpoint(mode, training), torch.device(self.device)
         return fit(

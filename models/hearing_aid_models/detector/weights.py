@@ -4,7 +4,7 @@ import json
 from pathlib import Path
 
 import torch
-from safetensors import safe_open
+from safetensors import SafetensorError, safe_open
 from safetensors.torch import save_file
 from torch import nn
 
@@ -32,12 +32,16 @@ def save_networks(path: Path, networks: dict[str, Network]) -> None:
 
 
 def load_networks(path: Path) -> dict[str, Network]:
-    with safe_open(path, "pt") as file:
+    try:
+        file = safe_open(path, "pt")
+    except SafetensorError as error:
+        raise HearingAidError(f"{path}: not a safetensors file ({error})") from error
+    with file:
         metadata, tensors = file.metadata() or {}, {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
     if (metadata.get("architecture"), metadata.get("format_version")) != (ARCHITECTURE, FORMAT_VERSION):
         raise HearingAidError(
-            f"{path}: not a detector of format version {FORMAT_VERSION}. Name a file that `hearing-aid train` "
-            "wrote, or upgrade pytest-hearing-aid if a newer one wrote it."
+            f"{path}: not a detector of format version {FORMAT_VERSION}. Name a file that "
+            "`hearing-aid train` wrote, or upgrade pytest-hearing-aid if a newer one wrote it."
         )
     # A network that answers NaN would find nothing, and so pass every aid.
     if not all(torch.isfinite(tensor).all() for tensor in tensors.values()):

@@ -1,1 +1,1 @@
-"""One module per command. Each has an `app`, and imports the library inside its functions to keep --help fast."""
+"""One module per command. Each has an `app`, and imports inside its functions to keep --help fast."""

@@ -1,7 +1,11 @@
+"""`hearing-aid simulate`."""
+
 from pathlib import Path
 from typing import Annotated
 
 import typer
+
+from hearing_aid_cli.cores import one_thread_per_process
 
 app = typer.Typer()
 
@@ -19,6 +23,8 @@ def simulate(
     jobs: Annotated[int, typer.Option(min=1, max=60, help="Processes to use.")] = 1,
 ) -> None:
     """Write a labelled folder of random simulated aids, rooms and movements."""
+    one_thread_per_process()
+
     from rich.progress import track
 
     from hearing_aid.labelled import find_recordings

@@ -1,0 +1,108 @@
+"""Training any of the detectors, and rebuilding the shipped ones.
+
+python -m hearing_aid_models.training SOURCES WORK
+"""
+
+import os
+import sys
+import tempfile
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import torch
+
+from hearing_aid.errors import HearingAidError
+from hearing_aid.labelled import Recording, find_recordings
+from hearing_aid_models.corpus.folder import write_takes
+from hearing_aid_models.detector.training import Training
+from hearing_aid_models.detector.weights import load_networks, save_networks
+from hearing_aid_models.lauridsen.training import train_lauridsen
+from hearing_aid_models.loading import SHIPPED, model_path
+from hearing_aid_models.ninos import save_ninos, tune_ninos
+
+Progress = Callable[[str], None]
+_TAKE_S = 7.3
+_REHEARSAL_SEED = 1_000_000
+
+
+def device() -> str:
+    return "cuda" if torch.cuda.is_available() else "cpu"
+
+
+def new_model_path(out: Path, rival: str | None) -> Path:
+    """Where the model goes: `out` with the right suffix, or a file in it if it is a folder."""
+    suffix = SHIPPED[rival or "default"].suffix
+    path = out / f"model{suffix}" if out.is_dir() else out
+    path = path if path.suffix.lower() == suffix else path.with_name(path.name + suffix)
+    for taken in filter(Path.exists, (path, path.with_suffix(".md"))):
+        raise HearingAidError(f"{taken} exists, and baselines may be tied to it. Name a new file.")
+    return path
+
+
+def train(
+    recordings: Sequence[Recording],
+    out: Path,
+    start: str | Path | None,
+    rehearsal_sources: Sequence[Path] = (),
+    steps: int | None = None,
+    batch: int | None = None,
+    seed: int = 0,
+    progress: Progress = print,
+) -> str:
+    """Train our detector, or fine-tune `start`, and return the model card.
+
+    Fine-tuning mixes in simulated takes of `rehearsal_sources`: about one for every two of the lab's.
+    """
+    training = Training(
+        recordings, out, model_path(start) if start else None, (), steps, batch, seed, device(), progress
+    )
+    training.check()
+    if not (start and rehearsal_sources):
+        return training.run()
+    count = int(min(max(sum(recording.duration_s for recording in recordings) / 30, 8), 200))
+    with tempfile.TemporaryDirectory() as folder:
+        progress(f"simulating {count} takes to mix in")
+        seeds = range(_REHEARSAL_SEED, _REHEARSAL_SEED + count)
+        return replace(training, rehearsal=_simulated(rehearsal_sources, Path(folder), seeds, 1)).run()
+
+
+def train_rival(name: str, recordings: Sequence[Recording], out: Path, seed: int, progress: Progress) -> None:
+    if name == "ninos":
+        save_ninos(out, tune_ninos(recordings))
+    else:
+        train_lauridsen(recordings, out, device(), seed=seed, progress=progress)
+
+
+def _simulated(sources: Sequence[Path], folder: Path, seeds: range, jobs: int) -> list[Recording]:
+    if len(list(folder.glob("*.txt"))) < len(seeds):
+        list(write_takes(sources, folder, seeds, _TAKE_S, jobs))
+    return find_recordings([folder])
+
+
+def rebuild(
+    sources: Sequence[Path],
+    work: Path,
+    out: Path,
+    first_takes: int = 18_000,
+    second_takes: int = 6000,
+    steps: tuple[int, int] = (30_000, 6000),
+    batch: int = 48,
+) -> None:
+    """The recipe of the shipped detectors. The guided network has a second stage, on new takes."""
+    jobs = min(os.cpu_count() or 1, 60)
+    takes = _simulated(sources, work / "first", range(first_takes), jobs)
+    for rival in ("lauridsen", "ninos"):
+        train_rival(rival, takes, out / SHIPPED[rival].name, 0, print)
+    start = work / "first.safetensors"
+    if not start.exists():
+        print(Training(takes, start, None, (), steps[0], batch, device=device()).run())
+    takes = _simulated(sources, work / "second", range(first_takes, first_takes + second_takes), jobs)
+    tuning = Training(takes, work / "second.safetensors", start, (), steps[1], batch, device=device())
+    guided = tuning.train_network("guided", tuning.split()[0])
+    save_networks(out / SHIPPED["default"].name, load_networks(start) | {"guided": guided})
+
+
+if __name__ == "__main__":
+    audio, scratch = map(Path, sys.argv[1:])
+    rebuild([found.audio for found in find_recordings([audio])], scratch, SHIPPED["default"].parent)

@@ -1,0 +1,146 @@
+import json
+
+import numpy as np
+import pytest
+from typer.testing import CliRunner
+
+from hearing_aid.audio import Audio, write_audio
+from hearing_aid.labels import read_labels
+from hearing_aid_cli.main import app
+from hearing_aid_models.annotation.labelling import CannotJudge, annotate
+from hearing_aid_models.loading import load_detector
+from support.takes import clean, disturbed, voice, with_tone
+
+NOISE = np.random.default_rng(0).normal(0, 1e-3, 60 * 20_000)
+
+
+@pytest.fixture
+def takes(tmp_path):
+    for name, recording in (("clean", clean()), ("day 2/høj", disturbed().recording)):
+        write_audio(tmp_path / f"in/{name}.wav", recording)
+        write_audio(tmp_path / f"in/{name}.ref.wav", voice())
+    return tmp_path / "in"
+
+
+def run(takes, *options):
+    return CliRunner().invoke(
+        app, ["annotate", str(takes), "--out", str(takes.parent / "out"), *map(str, options)]
+    )
+
+
+def with_right_ear(samples, duration_s=6, from_s=0):
+    recording = clean(duration_s).samples.copy()
+    recording[from_s * 20_000 :, 1] = samples[from_s * 20_000 : len(recording)]
+    return Audio(recording, 20_000)
+
+
+def test_labels_have_ears_and_ranges_and_a_clean_take_gets_an_empty_file(takes):
+    assert run(takes).exit_code == 0
+    out = takes.parent / "out"
+    assert (out / "clean.txt").read_text() == ""
+    labels = read_labels(out / "day 2/høj.txt")
+    assert {(label.kind, label.ear) for label in labels} == {("howl", "left"), ("alpha", "left")}
+    assert all(label.low_hz < label.high_hz for label in labels)
+    details = json.loads((out / "day 2/høj.annotation.json").read_bytes())["events"]
+    assert len(details) == len(labels)
+    assert all(event["confidence"] > 0.5 and event["severity"] for event in details)
+
+
+def test_two_jobs_give_the_same_labels(takes):
+    run(takes)
+    labels = takes.parent / "out/day 2/høj.txt"
+    alone = labels.read_text()
+    labels.unlink()
+    assert run(takes, "--jobs", 2).exit_code == 0
+    assert labels.read_text() == alone
+
+
+def test_a_rerun_skips_only_what_had_the_same_audio_and_model(takes):
+    run(takes)
+    assert "2 up to date" in run(takes).output
+    write_audio(takes / "clean.wav", disturbed().recording)
+    assert "1 labelled, 1 up to date" in run(takes).output
+    assert "2 labelled" in run(takes, "--no-reference").output
+    assert "2 labelled" in run(takes, "--no-reference", "--model", "lauridsen").output
+
+
+def test_labels_that_a_person_wrote_or_edited_are_kept(takes):
+    run(takes)
+    edited, foreign = (takes.parent / "out" / name for name in ("clean.txt", "day 2/høj.txt"))
+    edited.write_text("1\t2\thowl\n")
+    assert "kept as edited" in run(takes).output
+    foreign.with_suffix(".annotation.json").unlink()
+    theirs = foreign.read_text()
+    result = run(takes, "--no-reference")
+    assert result.exit_code == 1
+    assert "was edited since" in result.output and "not written by annotate" in result.output
+    assert (edited.read_text(), foreign.read_text()) == ("1\t2\thowl\n", theirs)
+
+
+@pytest.mark.parametrize(("bad", "cause"), [(np.nan, "non-finite"), (0, "right ear has only silence")])
+def test_a_bad_file_loses_its_old_labels_and_the_others_are_done(takes, bad, cause):
+    run(takes)
+    (takes.parent / "out/day 2/høj.txt").unlink()
+    write_audio(takes / "clean.wav", with_right_ear(np.full(len(NOISE), bad)))
+    result = run(takes)
+    assert result.exit_code == 1
+    assert cause in result.output and "clean.wav" in result.output
+    assert [path.name for path in (takes.parent / "out").rglob("*.txt")] == ["høj.txt"]
+
+
+def test_extra_channels_are_chosen_by_option(tmp_path):
+    channels = np.hstack([voice().samples, disturbed().recording.samples[:, ::-1]])
+    write_audio(tmp_path / "in/a.wav", Audio(channels, 20_000))
+    assert "--channels" in run(tmp_path / "in").output
+    assert run(tmp_path / "in", "--channels", "3,2", "--reference-channel", 1).exit_code == 0
+    assert {label.ear for label in read_labels(tmp_path / "out/a.txt")} == {"left"}
+
+
+def test_one_reference_serves_a_folder_and_is_no_recording_itself(takes):
+    (takes / "clean.ref.wav").rename(takes / "played.wav")
+    assert "2 labelled;" in run(takes, "--reference", takes / "played.wav").output
+    assert run(takes / "played.wav", "--reference", takes / "played.wav").exit_code == 2
+
+
+@pytest.mark.parametrize(
+    "options",
+    ["--channels=left", "--channels=1,1", "--reference-channel=3", "--no-reference --reference-channel=1"],
+)
+def test_options_that_make_no_sense_are_refused(takes, options):
+    assert run(takes, *options.split()).exit_code == 2
+
+
+@pytest.mark.parametrize(
+    ("recording", "reference", "cause"),
+    [
+        (with_right_ear(NOISE), voice(), "right ear has only noise"),
+        (with_right_ear(NOISE), None, "right ear has only noise"),
+        (with_right_ear(np.cumsum(NOISE) / 30), None, "right ear has only noise"),
+        (with_right_ear(NOISE + 0.01 * np.sin(np.arange(len(NOISE)) * np.pi / 200)), None, "only noise"),
+        (with_right_ear(np.full(len(NOISE), 0.1)), None, "right ear has only"),
+        (Audio(np.stack([NOISE[:99_000]] * 2, axis=1), 20_000), None, "left ear has only noise"),
+        (with_right_ear(NOISE, 12, from_s=6), voice(12), "right ear falls silent at about 6 s"),
+        (with_right_ear(NOISE, 60, from_s=19), voice(60), "right ear falls silent"),
+        (clean(), Audio(voice().samples[::-1], 20_000), "reference does not belong"),
+        (clean(), Audio(np.zeros(100_000), 20_000), "reference does not belong"),
+        (Audio(clean().samples[:5000], 20_000), voice(), "too short"),
+    ],
+)
+def test_what_would_be_clean_for_the_wrong_reason_is_refused(recording, reference, cause):
+    with pytest.raises(CannotJudge, match=cause):
+        annotate(recording, reference, load_detector())
+
+
+def test_a_howl_that_drowns_the_programme_is_labelled_and_not_refused():
+    drowned = np.clip(
+        with_tone(Audio(np.stack([NOISE[:120_000]] * 2, axis=1), 20_000), 2900, 70).samples, -1, 1
+    )
+    for reference in (voice(), None):
+        events = annotate(Audio(drowned, 20_000), reference, load_detector())
+        assert sum(event.duration_s for event in events if event.kind == "howl") > 11.5
+
+
+def test_a_steady_tone_as_the_programme_is_clean():
+    tone = np.sin(2 * np.pi * 1000 * np.arange(120_000) / 20_000)
+    recording = Audio(0.1 * tone[:, None] + NOISE[:240_000].reshape(-1, 2), 20_000)
+    assert annotate(recording, Audio(tone, 20_000), load_detector()) == []

@@ -1,0 +1,162 @@
+import numpy as np
+import pytest
+import soxr
+import torch
+from safetensors.torch import save_file
+
+from hearing_aid import metrics
+from hearing_aid.audio import Audio, read_audio
+from hearing_aid.errors import HearingAidError
+from hearing_aid.evaluation import evaluate
+from hearing_aid.events import EARS, Event, frame_count, to_mask
+from hearing_aid.labelled import find_recordings
+from hearing_aid.simulator.bench import simulate
+from hearing_aid.simulator.design import AidDesign, Canceller, Modulation
+from hearing_aid_models.detector.description import joined
+from hearing_aid_models.detector.weights import load_networks, save_networks
+from hearing_aid_models.loading import SHIPPED, load_detector
+from hearing_aid_scenarios import BUILT_IN
+from support.needs import shared
+from support.takes import FITTING, clean, disturbed, voice, with_tone
+
+FRAMES = frame_count(6)
+
+
+@pytest.fixture(scope="module")
+def detector():
+    return load_detector()
+
+
+def agreement(truth, found):
+    return metrics.mcc(metrics.confusion(metrics.classes(truth, FRAMES), metrics.classes(found, FRAMES)))
+
+
+@pytest.mark.parametrize(
+    ("folder", "use_reference", "floor"),
+    [
+        ("third-party-aids", True, 0.94),
+        ("second-simulator", True, 0.93),
+        ("third-party-aids", False, 0.88),
+        ("second-simulator", False, 0.85),
+    ],
+)
+def test_it_holds_on_aids_that_it_never_saw(detector, folder, use_reference, floor):
+    result = evaluate(find_recordings([shared(f"data/{folder}")]), [detector], use_reference=use_reference)
+    assert result.models[0].merged.mcc >= floor
+
+
+def test_events_name_their_ear_and_carry_confidence_range_and_level(detector):
+    events = detector.detect(disturbed().recording, voice())
+    assert agreement(disturbed().truth, events) > 0.8
+    assert {(event.kind, event.ear) for event in events} == {("howl", "left"), ("alpha", "left")}
+    for event in events:
+        assert 0.5 < event.confidence <= 1
+        assert 500 < event.low_hz < event.high_hz < 9000
+        assert event.severity is not None
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda audio: audio.resampled(44_100),
+        lambda audio: audio.resampled(96_000),
+        lambda audio: Audio(audio.samples * -0.03, audio.rate_hz),
+        lambda audio: Audio(soxr.resample(audio.samples, 20_000, 20_002), 20_000),
+    ],
+    ids=["44.1 kHz", "96 kHz", "lower and inverted", "drifting"],
+)
+def test_how_it_was_recorded_hardly_matters(detector, change):
+    recording = disturbed().recording
+    assert agreement(detector.detect(recording, voice()), detector.detect(change(recording), voice())) > 0.95
+
+
+@pytest.mark.parametrize("channels", [[0, 1], [0], [0, 0]], ids=["two ears", "mono", "one ear twice"])
+def test_it_works_with_no_reference(detector, channels):
+    events = detector.detect(Audio(disturbed().recording.samples[:, channels], 20_000), None)
+    assert agreement(disturbed().truth, events) > 0.7
+    assert all((event.ear is None) == (len(channels) == 1) for event in events)
+
+
+def test_dry_studio_speech_is_clean_with_no_reference(detector):
+    assert detector.detect(voice(), None) == []
+
+
+@pytest.mark.parametrize("name", ["kettle", "birdsong", "flute", "alarm"])
+def test_look_alikes_in_the_reference_are_not_howl(detector, name):
+    played = read_audio(BUILT_IN / f"audio/{name}.flac").at_level(65)
+    take = simulate(played, AidDesign(canceller=Canceller(step=0)), FITTING, [], 0)
+    assert detector.detect(take.recording, played) == take.truth == []
+
+
+@pytest.mark.parametrize("reference", [voice(), None], ids=["guided", "blind"])
+@pytest.mark.parametrize(("frequency_hz", "level_db"), [(1000, -10), (3300, -10), (8000, -10), (2000, 30)])
+def test_a_tone_that_lasts_the_whole_take_is_howl(detector, reference, frequency_hz, level_db):
+    events = detector.detect(with_tone(clean(), frequency_hz, level_db), reference)
+    assert all(to_mask(events, FRAMES, "howl", ear).mean() > 0.95 for ear in EARS)
+
+
+def test_a_saturated_loop_is_howl_throughout(detector):
+    aid = AidDesign(gain_db=25, canceller=Canceller(step=0, shift_hz=0), modulation=Modulation(enabled=False))
+    events = detector.detect(simulate(voice(), aid, FITTING, [], 0, label=False).recording, voice())
+    assert all(to_mask(events, FRAMES, "howl", ear).mean() > 0.95 for ear in EARS)
+
+
+@pytest.mark.parametrize("reference", [voice(), None], ids=["guided", "blind"])
+@pytest.mark.parametrize(
+    ("frequency_hz", "start_s", "end_s"), [(10_200, 2, 2.5), (14_000, 2, 2.2), (19_000, 0, 6)]
+)
+def test_howl_above_the_networks_band_is_found(detector, reference, frequency_hz, start_s, end_s):
+    recording = with_tone(clean().resampled(48_000), frequency_hz, 0, start_s, end_s, ears=(0, 1))
+    (event,) = detector.detect(recording, reference)
+    assert (event.kind, event.ear) == ("howl", "right")
+    assert (event.start_s, event.end_s) == pytest.approx((start_s, end_s), abs=0.06)
+    assert event.high_hz > 0.95 * frequency_hz
+
+
+def test_a_high_tone_of_the_programme_is_not_howl(detector):
+    recording, reference = (with_tone(one.resampled(48_000), 13_000, -5, 1, 3) for one in (clean(), voice()))
+    assert not any(event.high_hz > 10_000 for event in detector.detect(recording, reference))
+
+
+def test_range_and_level_are_the_tones(detector):
+    (event,) = detector.detect(with_tone(clean(), 3000, 10, 2, 3, ears=(1, 0)), voice())
+    assert 2700 < event.low_hz < 3000 < event.high_hz < 3300
+    assert event.over_programme_db == pytest.approx(10, abs=3)
+
+
+def test_a_long_drifting_recording_has_no_seams(detector):
+    late = np.r_[np.zeros((60_000, 2)), soxr.resample(clean(60).samples, 20_000, 20_010)]
+    (event,) = detector.detect(with_tone(Audio(late, 20_000), 2500, 15, 19, 24, ears=(1, 0)), voice(60))
+    assert (event.start_s, event.end_s) == pytest.approx((19, 24), abs=0.05)
+
+
+def test_pieces_are_joined_per_ear_and_scraps_dropped():
+    pieces = [("left", 1, 2), ("left", 2, 2.02), ("right", 2, 3), ("right", 2.2, 2.5), ("left", 5, 5.02)]
+    events = joined(Event("howl", *piece) for piece in pieces)
+    assert events == [Event("howl", "left", 1, 2.02), Event("howl", "right", 2, 3)]
+
+
+def test_shipped_models_are_small_and_load():
+    assert SHIPPED["default"].stat().st_size < 2e6
+    assert SHIPPED["lauridsen"].stat().st_size < 10e6
+    assert [load_detector(name).name for name in SHIPPED] == list(SHIPPED)
+
+
+def test_bad_model_files_are_refused(tmp_path):
+    torch.save({"weights": torch.zeros(1)}, tmp_path / "pickle")
+    known = {"architecture": "excess", "format_version": "1", "widths": "{}"}
+    save_file({"a": torch.zeros(1)}, tmp_path / "unfit", known)
+    save_file({"a": torch.zeros(1)}, tmp_path / "newer", known | {"format_version": "2"})
+    networks = load_networks(SHIPPED["default"])
+    networks["guided"].head.bias.data[0] = np.nan
+    save_networks(tmp_path / "nan", networks)
+    causes = {
+        "absent": "no model",
+        "pickle": "pickled",
+        "unfit": "not fit",
+        "newer": "upgrade",
+        "nan": "non-finite",
+    }
+    for name, cause in causes.items():
+        with pytest.raises(HearingAidError, match=cause):
+            load_detector(tmp_path / name)
