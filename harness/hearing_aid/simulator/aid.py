@@ -53,8 +53,10 @@ class Aid:
 
     def process(self, sound: np.ndarray, path_weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The receiver's sound for whole hops of input, and where the pattern was on (hops, bins)."""
-        played, gated = loop.run(
-            np.ascontiguousarray(sound, dtype=np.float32).reshape(-1, self.hop),
+        hops = np.ascontiguousarray(sound, dtype=np.float32).reshape(-1, self.hop)
+        played, gated = np.empty_like(hops), np.zeros((len(hops), len(self.frequencies_hz)), dtype=bool)
+        loop.run(
+            hops,
             self._paths,
             np.ascontiguousarray(path_weights, dtype=np.float32),
             self._hops_done,
@@ -64,6 +66,8 @@ class Aid:
             self._gating,
             self._state,
             self._rng,
+            played,
+            gated,
         )
         self._hops_done += len(played)
         return played.ravel(), gated

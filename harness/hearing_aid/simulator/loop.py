@@ -196,13 +196,15 @@ def run(
     gating: Gating,
     state: State,
     rng: np.random.Generator,
-) -> tuple[np.ndarray, np.ndarray]:
+    played: np.ndarray,
+    gated: np.ndarray,
+) -> None:
     """Take `sound` (hops, hop) at the microphone. In each hop the path is `path_weights[hop] @ paths`.
 
-    Returns the receiver's sound (hops, hop), and where the pattern was on (hops, bins).
+    Fills `played` (hops, hop) with the receiver's sound, and marks in `gated` (hops, bins) where the pattern
+    was on. Returning them instead would make numba turn Ctrl-C into a SystemError.
     """
     bins, taps = len(compressor.gain), paths.shape[1]
-    played, gated = np.empty_like(sound), np.zeros((len(sound), bins), dtype=np.bool_)
     path, spectrum = np.empty(taps, dtype=np.float32), np.empty(2 * bins, dtype=np.float32)
     power, gain = np.empty(bins, dtype=np.float32), np.empty(bins, dtype=np.float32)
     for hop in range(len(sound)):
@@ -230,4 +232,3 @@ def run(
             )
             spectrum[k], spectrum[bins + k] = value.real, value.imag
         _play(spectrum, bank, rule.whitening, state)
-    return played, gated

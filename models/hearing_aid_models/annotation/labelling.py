@@ -34,7 +34,8 @@ def annotate(recording: Sound, reference: Sound | None, detector: Detector) -> l
         raise CannotJudge(f"it lasts under {SHORTEST_RECORDING_S} s, too short to judge.")
     # Our detector works on the same stretches as the evidence, so they are made once.
     events_in = getattr(detector, "events_in", None)
-    evidence, pieces = [], []
+    evidence = []
+    pieces: list[Event] = []
     for stretch in stretches(recording, reference):
         evidence.append(gather(stretch, detector))
         pieces += events_in(stretch) if events_in else []
@@ -95,10 +96,9 @@ class Job:
         # Labels of other audio must not outlive a refusal, where they would pass for a result.
         self._make_room(earlier)
         recording = open_audio(self.audio, self.channels)
+        reference = open_audio(self.reference) if self.reference else None
         if self.reference_channel is not None:
             reference = open_audio(self.audio, [self.reference_channel])
-        else:
-            reference = open_audio(self.reference) if self.reference else None
         events = annotate(recording, reference, detector)
         text = format_labels(events)
         annotation = Annotation(
