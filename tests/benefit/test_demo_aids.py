@@ -19,8 +19,10 @@ from hearing_aid_scenarios import BUILT_IN, DEMO
     [
         ("v2-no-shift", "speech-still", set()),
         ("v2-no-shift", "speech-in-babble-still", set()),
+        ("v2-no-shift", "flute-still", set()),
+        ("v2-distorting", "flute-still", set()),
         ("v2-distorting", "speech-still", {"intelligibility"}),
-        ("v2-distorting", "speech-in-babble-still", {"intelligibility"}),
+        ("v2-distorting", "speech-phone", {"intelligibility"}),
         ("v2", "bench-recovery", set()),
         ("v2-slow-canceller", "bench-recovery", {"howl", "recovery"}),
     ],

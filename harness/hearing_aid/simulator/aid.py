@@ -73,7 +73,7 @@ class Aid:
         return played.ravel(), gated
 
     def stable_gain_db(self, path: np.ndarray) -> float:
-        """The gain that could be added in quiet before Nyquist's criterion fails, with no canceller or shift."""
+        """The gain to add in quiet before Nyquist's criterion fails, with no canceller or shift."""
         frequencies_hz = np.fft.rfftfreq(1 << 15, 1 / self._rate_hz)
         delay = np.exp(-2j * np.pi * frequencies_hz * self._delay_samples / self._rate_hz)
         gain = np.interp(frequencies_hz, self.frequencies_hz, self._compressor.gain)
@@ -103,6 +103,8 @@ class Aid:
             shifted_from_bin=int(np.searchsorted(self.frequencies_hz, design.canceller.shift_above_hz)),
             shift_per_hop_rad=2 * np.pi * design.canceller.shift_hz * self.hop / self._rate_hz,
             distortion=float(design.distortion),
+            distorted_bins=int(np.searchsorted(self.frequencies_hz, design.distortion_below_hz)),
+            distortion_follows=float(design.distortion_follows),
             saturation_pa=float(np.sqrt(aided_speech.sum()) * 10 ** (design.headroom_db / 20)),
         )
 

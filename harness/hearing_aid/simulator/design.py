@@ -55,6 +55,10 @@ class AidDesign(Schema):
     release_ms: float = Field(80, gt=0)
     noise_reduction_db: float = Field(0, ge=0, le=30)
     distortion: float = Field(0, ge=0, le=1, description="Share of the sound swapped for noise.")
+    distortion_below_hz: float = Field(100_000, ge=0)
+    distortion_follows: float = Field(
+        0.02, gt=0, le=1, description="At 1 the noise does not trail the sound."
+    )
     headroom_db: float = Field(28, ge=0, description="Receiver saturation over aided speech at 65 dB SPL.")
     microphone_noise_db_spl: float = 26
     volume_learning: float = Field(0, ge=-1, le=2, description="Share of a volume correction that it keeps.")

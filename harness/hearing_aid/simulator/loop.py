@@ -21,6 +21,8 @@ class Filterbank(NamedTuple):
     shifted_from_bin: int
     shift_per_hop_rad: float
     distortion: float
+    distorted_bins: int
+    distortion_follows: float
     saturation_pa: float
 
 
@@ -160,11 +162,12 @@ def _gate(gain: np.ndarray, hop_index: int, gating: Gating, state: State, gated:
 
 @_compiled
 def _distort(
-    spectrum: np.ndarray, power: np.ndarray, share: float, smeared: np.ndarray, rng: np.random.Generator
+    spectrum: np.ndarray, power: np.ndarray, bank: Filterbank, smeared: np.ndarray, rng: np.random.Generator
 ) -> None:
-    """Swap a share of the power for noise that trails the sound."""
-    for k in range(len(power)):
-        smeared[k] += 0.02 * (power[k] - smeared[k])
+    """Swap a share of the power for noise that follows the sound."""
+    share = bank.distortion
+    for k in range(bank.distorted_bins):
+        smeared[k] += bank.distortion_follows * (power[k] - smeared[k])
         # Unrelated frames overlap to a quarter of the power, and a bin has two parts.
         spread = np.sqrt(share * smeared[k] * 4 / 2)
         for part in (k, len(power) + k):
@@ -222,7 +225,7 @@ def run(
                 _watch_loop_gain(path, compressor.gain, gating, state, rng)
             _gate(gain, first_hop + hop, gating, state, gated[hop])
         if bank.distortion > 0:
-            _distort(spectrum, power, bank.distortion, state.smeared, rng)
+            _distort(spectrum, power, bank, state.smeared, rng)
         turn = np.exp(1j * bank.shift_per_hop_rad * (first_hop + hop))
         for k in range(bins):
             value = (
