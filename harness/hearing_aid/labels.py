@@ -10,6 +10,7 @@ from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
 
+from hearing_aid import tables
 from hearing_aid.errors import HearingAidError
 from hearing_aid.events import EARS, KINDS, Ear, Event, Kind
 from hearing_aid.files import write_text
@@ -111,9 +112,10 @@ def _read_line(fields: list[str], labels: list[list[Event]], notes: list[str]) -
 
 
 def _with_range(label: list[Event], fields: list[str]) -> list[Event]:
-    if len(fields) < 2 or not all(_NUMBER.fullmatch(field) for field in fields[:2]):
+    found = [hz for field in fields[:2] if (hz := tables.number(field, "hz")) is not None]
+    if len(found) < 2:
         return label
-    low_hz, high_hz = (hz if hz >= 0 else None for hz in map(_number, fields[:2]))
+    low_hz, high_hz = (hz if hz >= 0 else None for hz in found)
     return [replace(event, low_hz=low_hz, high_hz=high_hz) for event in label]
 
 

@@ -68,6 +68,11 @@ def test_point_labels_in_disorder(path):
     assert read(path, "3\t3\thowl\n1.5\talpha") == [Event("alpha", None, 1.5, 1.5), Event("howl", None, 3, 3)]
 
 
+@pytest.mark.parametrize("low", ["2,800.000000", "2.800,000000", "2 800,0", "2800 Hz"])
+def test_a_frequency_range_as_a_spreadsheet_saves_it(path, low):
+    assert read(path, f"1\t2\thowl\n\\\t{low}\t-1")[0].low_hz == 2800
+
+
 def test_a_frequency_range_belongs_to_the_label_above_it(path):
     text = "1\t2\thowl\n\\\t-1\t900,5\n\\\t5\t6\n3\t4\talpha\n5\t6\tcough\n\\\t1\t2\n"
     assert read(path, text) == [Event("howl", None, 1, 2, high_hz=900.5), Event("alpha", None, 3, 4)]
