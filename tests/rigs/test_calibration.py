@@ -141,6 +141,13 @@ def test_one_noise_does_not_fail_the_quick_check(instant, rig_command, tmp_path)
     assert len(instant.peaks) == 2
 
 
+def test_the_quick_check_is_not_ok_with_the_aids_off(instant, rig_command, tmp_path):
+    instant.set(muted=["left", "right"])
+    instant.write_calibration(tmp_path)
+    result = rig_command(instant, "check", "--quick")
+    assert (result.exit_code, "not-amplified" in result.output) == (1, True)
+
+
 def test_a_loudspeaker_that_is_not_heard_is_never_driven_hard(instant, rig_command):
     instant.set(fault="loudspeaker-off")
     with pytest.raises(HearingAidError, match="does not hear the loudspeaker"):
@@ -156,6 +163,7 @@ def test_a_loudspeaker_that_is_not_heard_is_never_driven_hard(instant, rig_comma
         (lambda file: file | {"format_version": 2}, "uncalibrated", "format version 2"),
         (lambda file: file | {"output_pa": 0}, "uncalibrated", "damaged"),
         (lambda file: file | {"card": file["card"] | {"left": 5}}, "uncalibrated", "left changed"),
+        (lambda file: file | {"card": file["card"] | {"name": "other"}}, "uncalibrated", "name changed"),
     ],
 )
 def test_without_a_good_calibration_nothing_is_played(instant, tmp_path, edit, code, words):
@@ -168,6 +176,15 @@ def test_without_a_good_calibration_nothing_is_played(instant, tmp_path, edit, c
         with pytest.raises(RigError, match=words):
             rig.play(pink_noise(1, 65))
     assert instant.peaks == []
+
+
+def test_a_calibration_outlasts_another_usb_port(instant, tmp_path):
+    calibration = instant.write_calibration(tmp_path)
+    then, now = (calibration.card.model_copy(update={"name": f"Line ({port}USB)"}) for port in ("", "4- "))
+    (path := tmp_path / "then.json").write_text(
+        calibration.model_copy(update={"card": then}).model_dump_json()
+    )
+    assert read_calibration(path, now).card == then
 
 
 def test_a_level_that_would_clip_the_output_is_refused(instant, tmp_path):

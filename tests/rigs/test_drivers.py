@@ -232,6 +232,34 @@ def test_a_setting_that_the_driver_cannot_make_is_not_skipped(tmp_path, verb, na
     fails("driver-failed", f"`{name}`", tmp_path, verb, driver="command", version=["unused"])
 
 
+def test_an_image_that_the_request_would_not_pass_on_is_refused(tmp_path):
+    keys = {"driver": "command", "version": ["unused"], "flash": python("")}
+    fails(
+        "driver-failed", "not load v3.bin", tmp_path, lambda aid: aid.load(AidSetup(image="v3.bin")), **keys
+    )
+
+
+def test_a_cue_that_waits_for_the_serial_line_is_timed_when_it_is_sent(tmp_path):
+    busy, may_answer, given_s = threading.Event(), threading.Event(), {}
+
+    def robot(line):
+        busy.set()
+        may_answer.wait(5)
+        return "OK\n" if line.endswith("\n") else None
+
+    def move(ear):
+        given_s[ear] = mover.move(Movement(ear=ear, start_s=1), lambda _: 3 if may_answer.is_set() else 1)
+
+    mover = open_mover(MoverSettings(driver="serial", port=Pty(robot).name, move="M {ear}"), tmp_path)
+    (first := threading.Thread(target=move, args=["left"])).start()
+    busy.wait(5)
+    threading.Timer(0.1, may_answer.set).start()
+    move("right")
+    first.join()
+    mover.close()
+    assert given_s == {"left": 1, "right": 3}
+
+
 def test_values_reach_a_command_as_one_argument_and_no_shell(tmp_path):
     flash = [*python("import sys; open('got', 'w').write(sys.argv[1])"), '{"file": "{image}"}']
     control = open_aid_control(
@@ -241,7 +269,10 @@ def test_values_reach_a_command_as_one_argument_and_no_shell(tmp_path):
     assert (tmp_path / "got").read_text() == '{"file": "a b; $HOME {firmware}"}'
 
 
-@pytest.mark.parametrize(("reply", "code"), [("ERR no aid\n", "driver-failed"), ("half a li", "driver-hung")])
+@pytest.mark.parametrize(
+    ("reply", "code"),
+    [("ERR no aid\n", "driver-failed"), ("Error 7\n", "driver-failed"), ("half a li", "driver-hung")],
+)
 def test_a_serial_device_that_refuses_or_stays_silent(tmp_path, reply, code):
     pty = Pty(lambda line: reply)
     fails(
@@ -251,7 +282,7 @@ def test_a_serial_device_that_refuses_or_stays_silent(tmp_path, reply, code):
         driver="serial",
         port=pty.name,
         version="V",
-        timeout_s=5 if "ERR" in reply else 0.2,
+        timeout_s=5 if code == "driver-failed" else 0.2,
     )
 
 

@@ -9,6 +9,7 @@ import pytest
 from pydantic import ValidationError
 
 from hearing_aid.audio import Audio, pascal, rms
+from hearing_aid.errors import HearingAidError
 from hearing_aid.movement import Movement
 from hearing_aid.rigs.faults import REMEDIES, RigError
 from hearing_aid.rigs.rig import open_rig
@@ -129,6 +130,11 @@ def test_wrong_firmware_is_a_problem_of_the_run(instant, tmp_path, reported, exp
         assert rig.record.identity.source == "read back"
 
 
+def test_real_aids_leave_their_program_only_if_they_can_be_brought_back(card_rig):
+    with pytest.raises(HearingAidError, match="a `program` to return to"):
+        card_rig.restart_aids("canceller-off")
+
+
 @pytest.mark.parametrize(
     ("table", "words"),
     [
@@ -145,6 +151,15 @@ def test_wrong_firmware_is_a_problem_of_the_run(instant, tmp_path, reported, exp
             "both `mute`",
         ),
         ({"card": CARD, "movement": {"driver": "command", "move": ["r", "{side}"]}}, "{side}.*{ear}"),
+        ({"card": CARD, "movement": {"driver": "command", "move": ["r"]}}, "must pass on {ear}"),
+        (
+            {"card": CARD, "movement": {"driver": "command", "move": ["{ear}"], "objects": ["hand", "hat"]}},
+            "must pass on {object}",
+        ),
+        (
+            {"card": CARD, "aid_control": {"driver": "command", "version": ["v"], "volume": ["volume", "0"]}},
+            "must pass on {volume_db}",
+        ),
         ({"card": CARD, "movement": {"driver": "serial", "move": "M"}}, "needs `port`"),
         ({"card": CARD, "movement": {"driver": "serial", "port": "COM3", "move": ["M"]}}, "one line"),
     ],

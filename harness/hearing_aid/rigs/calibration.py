@@ -13,6 +13,7 @@ from hearing_aid.audio import Audio
 from hearing_aid.errors import HearingAidError
 from hearing_aid.events import EARS
 from hearing_aid.rigs.card import Card
+from hearing_aid.rigs.devices import lasting_name
 from hearing_aid.rigs.faults import RigError
 from hearing_aid.rigs.protocols import WaitUntil
 from hearing_aid.rigs.settings import CardSettings, RigSettings
@@ -52,13 +53,16 @@ def read_calibration(path: Path, card: CardSettings) -> Calibration:
         raise RigError("uncalibrated", f"The rig has no calibration: there is no {path}.") from None
     except HearingAidError as error:
         raise RigError("uncalibrated", str(error)) from error
-    then, now = (
-        one.model_dump(exclude={"name", "output_name", "timeout_s", "environment"})
-        for one in (calibration.card, card)
-    )
+    then, now = _wiring(calibration.card), _wiring(card)
     if changed := [key for key in now if now[key] != then[key]]:
         raise RigError("uncalibrated", f"The card's {', '.join(changed)} changed since {path} was made.")
     return calibration
+
+
+def _wiring(card: CardSettings) -> dict[str, object]:
+    """A card that only got another port's number is the same card."""
+    names = {key: lasting_name(getattr(card, key) or "").replace("*", "") for key in ("name", "output_name")}
+    return card.model_dump(exclude={"timeout_s", "environment"}) | names
 
 
 def refuse_if_expired(calibration: Calibration) -> None:

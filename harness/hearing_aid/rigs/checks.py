@@ -22,7 +22,7 @@ if TYPE_CHECKING:
     from hearing_aid.rigs.rig import Rig
 
 AID_FAULTS = ("not-amplified", "aid-stopped", "clipped")
-"""The quick check leaves these to the takes, which keep the audio as evidence and have a detector."""
+"""Before a run these are left to the takes, which keep the audio as evidence and have a detector."""
 NOISE_DB_SPL = 50
 CROSSTALK_DB = -30
 LINEARITY_DB = 1.5
@@ -92,13 +92,13 @@ def quick_check(rig: "Rig") -> list[Problem]:
     if problems and all(one.proven_rig_fault for one in problems) and rig.settings.retries:
         probe = _Probe(rig)  # One slammed door should not cost the night.
         problems = probe.problems()
-    if not problems and can_mute:
+    if can_mute and all(one.code in AID_FAULTS for one in problems):
         try:
             rig.aid.mute(["right"])
-            problems = _swapped(probe.power(probe.lag_s), _Probe(rig).power(probe.lag_s))
+            problems += _swapped(probe.power(probe.lag_s), _Probe(rig).power(probe.lag_s))
         finally:
             rig.aid.mute([])
-    return [one for one in problems if one.code not in AID_FAULTS]
+    return problems
 
 
 def full_check(rig: "Rig", have_done: Callable[[str], None]) -> Iterator[Finding]:

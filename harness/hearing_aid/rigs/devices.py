@@ -79,8 +79,8 @@ def suggest_card(devices: list[Device]) -> CardSettings:
     source, sink = max(pairs, key=lambda pair: (directness(pair[0]), same_card(*pair), pair[0].inputs))
     return CardSettings(
         host_api=source.host_api,
-        name=_lasting(source.name),
-        output_name=None if sink.name == source.name else _lasting(sink.name),
+        name=lasting_name(source.name),
+        output_name=None if sink.name == source.name else lasting_name(sink.name),
         rate_hz=min(max(source.rate_hz, 44_100), 192_000),
         loudspeaker=1,
         left=1,
@@ -88,6 +88,6 @@ def suggest_card(devices: list[Device]) -> CardSettings:
     )
 
 
-def _lasting(name: str) -> str:
+def lasting_name(name: str) -> str:
     """Without the numbers that ALSA and Windows give a card anew when it is plugged in again."""
     return re.sub(r"(?<=\(hw:)\d+|(?<=\()\d+- ", "*", name.strip())

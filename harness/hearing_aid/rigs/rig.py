@@ -10,6 +10,7 @@ from typing import Any
 
 from hearing_aid.audio import Audio
 from hearing_aid.audiogram import Audiogram
+from hearing_aid.errors import HearingAidError
 from hearing_aid.files import file_sha256
 from hearing_aid.movement import Movement
 from hearing_aid.record import Cue, Problem, RigRecord
@@ -20,7 +21,7 @@ from hearing_aid.rigs.calibration import (
     refuse_if_expired,
 )
 from hearing_aid.rigs.card import Card
-from hearing_aid.rigs.checks import quick_check
+from hearing_aid.rigs.checks import AID_FAULTS, quick_check
 from hearing_aid.rigs.drivers.loading import open_aid_control, open_mover
 from hearing_aid.rigs.faults import RigError, problem
 from hearing_aid.rigs.protocols import AidControl, AudioDriver, Mover, WaitUntil
@@ -82,6 +83,11 @@ class Rig:
 
     def restart_aids(self, program: int | str | None = None, *, reload: bool = False) -> None:
         """They come up at their profile's volume, in this program or the profile's."""
+        if program is not None and self.setup.program is None and not self.settings.simulated:
+            # Real aids may keep a program through a restart, and every later scenario would test that one.
+            raise HearingAidError(
+                f"This scenario selects the program {program!r}. Give the aid a `program` to return to."
+            )
         if reload:
             self.aid.load(self.setup)
         self.aid.reset()
@@ -130,7 +136,7 @@ def open_rig(
             if aid:
                 rig.restart_aids(reload=True)
             if check:
-                rig.note(problems=tuple(quick_check(rig)))
+                rig.note(problems=tuple(one for one in quick_check(rig) if one.code not in AID_FAULTS))
         except RigError as error:
             rig.note(problems=(error.problem,))
         if isinstance(audio := getattr(rig, "audio", None), CalibratedCard):

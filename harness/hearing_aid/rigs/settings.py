@@ -72,6 +72,9 @@ class DriverSettings(Schema):
     error_reply: str = Field("ERR", min_length=1, description="A serial reply that starts so is a failure.")
     options: dict[str, Any] = Field({}, description="For a lab's own driver.")
 
+    def _needed(self, verb: str) -> tuple[str, ...]:
+        return () if verb == "flash" else PLACEHOLDERS[verb]
+
     def _check_requests(self, required: str) -> Self:
         requests = {verb: request for verb in PLACEHOLDERS if (request := getattr(self, verb, None))}
         if self.driver == "operator" and requests:
@@ -90,6 +93,9 @@ class DriverSettings(Schema):
             known = [f"{{{name}}}" for name in PLACEHOLDERS[verb]]
             if unknown := set(re.findall(r"\{\w+\}", str(request))) - set(known):
                 raise ValueError(f"`{verb}` cannot use {min(unknown)}; it has {', '.join(known) or 'none'}")
+            # A request that drops its value would report a setting that was never made.
+            if missing := [name for name in self._needed(verb) if f"{{{name}}}" not in str(request)]:
+                raise ValueError(f"`{verb}` must pass on {{{missing[0]}}}")
         return self
 
 
@@ -114,6 +120,9 @@ class AidControlSettings(DriverSettings):
 class MoverSettings(DriverSettings):
     objects: tuple[Obstacle, ...] = Field(("hand",), description="What this rig can bring to an ear.")
     move: Request | None = None
+
+    def _needed(self, verb: str) -> tuple[str, ...]:
+        return ("ear", "object") if len(self.objects) > 1 else ("ear",)
 
     @model_validator(mode="after")
     def _requests_suit_the_driver(self) -> Self:

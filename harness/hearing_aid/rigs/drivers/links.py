@@ -1,9 +1,9 @@
 """Two ways to send a request and get its reply: run a program, or write a line to a serial port."""
 
 import re
+import shutil
 import subprocess
 import tempfile
-import threading
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
@@ -33,7 +33,7 @@ class CommandLink:
         with tempfile.TemporaryFile() as output, tempfile.TemporaryFile() as errors:
             try:
                 status = subprocess.call(
-                    [program, *arguments],
+                    [shutil.which(program) or program, *arguments],  # Windows would try only .exe.
                     stdin=subprocess.DEVNULL,
                     stdout=output,
                     stderr=errors,
@@ -67,7 +67,6 @@ class SerialLink:
         except ImportError:
             raise RigError("driver-failed", "The serial driver needs `pip install pyserial`.") from None
         self._settings = settings
-        self._turn = threading.Lock()
         with self._naming_the_port():
             self._port = serial.serial_for_url(
                 settings.port, settings.baud, timeout=settings.timeout_s, write_timeout=settings.timeout_s
@@ -86,13 +85,13 @@ class SerialLink:
         line = _filled(str(request), values)
         if not line.isprintable():
             raise RigError("driver-failed", f"{line!r} is not one line of text.")
-        with self._turn, self._naming_the_port():
+        with self._naming_the_port():
             self._port.reset_input_buffer()
             self._port.write((line + self._settings.line_end).encode())
             reply = self._read_line(line)
             if reply in (line, ""):  # An echo, or the rest of the last reply's line end.
                 reply = self._read_line(line)
-        if reply.startswith(self._settings.error_reply):
+        if reply.casefold().startswith(self._settings.error_reply.casefold()):
             raise RigError("driver-failed", f"{self._settings.port} answered `{line}` with {reply!r}.")
         return reply
 

@@ -1,8 +1,10 @@
 """The command and serial drivers: each verb is a request that the rig's table spells out."""
 
 import re
+import threading
 import time
 from collections.abc import Collection
+from contextlib import nullcontext
 from pathlib import Path
 
 from hearing_aid.events import EARS, Ear
@@ -31,10 +33,11 @@ class RequestControl:
         return self._link.ask(request, **values)
 
     def load(self, aid: AidSetup) -> None:
-        selects_by_version = (
-            aid.firmware and self._settings.flash and "{image}" not in str(self._settings.flash)
-        )
-        if aid.image or selects_by_version:
+        flash = self._settings.flash
+        by_version = flash and "{image}" not in str(flash)
+        if by_version and aid.image and not aid.firmware:
+            raise RigError("driver-failed", f"`flash` has no {{image}}, so it would not load {aid.image}.")
+        if aid.image or (by_version and aid.firmware):
             self._ask("flash", image=aid.image, firmware=aid.firmware or "")
 
     def reset(self) -> None:
@@ -73,11 +76,15 @@ class RequestMover:
     def __init__(self, settings: MoverSettings, root: Path) -> None:
         self.objects = settings.objects
         self._request = settings.move or ""
+        # A line carries one request at a time, so a cue that has to wait for it is late.
+        self._turn = threading.Lock() if settings.driver == "serial" else nullcontext()
         self._link = open_link(settings, root)
 
     def move(self, movement: Movement, wait_until: WaitUntil) -> float:
-        given_s = wait_until(movement.start_s)
-        self._link.ask(self._request, **movement.model_dump())
+        wait_until(movement.start_s)
+        with self._turn:
+            given_s = wait_until(movement.start_s)
+            self._link.ask(self._request, **movement.model_dump())
         return given_s
 
     def close(self) -> None:
