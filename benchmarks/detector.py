@@ -14,7 +14,7 @@ import soxr
 from hearing_aid import metrics
 from hearing_aid.audio import Audio, read_audio, rms
 from hearing_aid.audiogram import STANDARD_AUDIOGRAMS
-from hearing_aid.events import EARS, frame_count, to_mask
+from hearing_aid.events import EARS, FRAME_S, frame_count, to_mask
 from hearing_aid.labelled import find_recordings
 from hearing_aid.simulator.acoustics import standard_acoustics
 from hearing_aid.simulator.bench import RATE_HZ, simulate
@@ -48,18 +48,17 @@ def stable_takes(data):
 
 
 def rooms(detector, data):
-    takes = list(stable_takes(data))
+    everything = list(stable_takes(data))
+    takes = [(name, take, clip) for name, take, clip in everything if not take.truth]
     frames = sum(frame_count(clip.duration_s) for *_, clip in takes)
-    print(f"  computed labels: {sum(len(take.truth) for _, take, _ in takes)} events")
+    print(f"  {len(takes)} of {len(everything)} takes were stable: {frames * FRAME_S / 60:.1f} minutes")
     for guided in (True, False):
         flagged = {}
         for name, take, clip in takes:
             events = detector.detect(take.recording, clip if guided else None)
             flagged[name] = int(np.count_nonzero(metrics.classes(events, frame_count(clip.duration_s))))
         worst = sorted(flagged.items(), key=lambda item: -item[1])[:6]
-        print(
-            f"  {'with' if guided else 'no'} reference: {sum(flagged.values()) / frames:.3%} flagged; frames in {worst}"
-        )
+        print(f"  reference {guided}: {sum(flagged.values()) / frames:.3%} flagged; frames in {worst}")
 
 
 def tones(detector, data):
@@ -79,9 +78,7 @@ def tones(detector, data):
                 to_mask(events, frames, "howl", ear).mean() for ear in EARS
             )
         short = {name: round(float(share), 2) for name, share in marked.items() if share < 0.95}
-        print(
-            f"  {level_db:+} dB, {'with' if guided else 'no'} reference: {len(short)} of {len(takes)} under 95% {short}"
-        )
+        print(f"  {level_db:+} dB, reference {guided}: {len(short)} of {len(takes)} under 95% {short}")
 
 
 def drifting(audio, ppm):
@@ -117,7 +114,7 @@ def changes(detector, data):
 
 
 def public_address(detector, data):
-    """Mono, with no reference. The gain rises from 8 s, and the howl stands from about 12 s."""
+    """Mono, with no reference; those that howl above 500 Hz. The howl builds from 8 to 12 s."""
     with (data / "howl-recordings/labels.csv").open(encoding="utf-8-sig") as file:
         rows = [row for row in csv.DictReader(file) if float(row["howl_hz"]) > 500]
     before, after = [], []
@@ -126,9 +123,7 @@ def public_address(detector, data):
         mask = to_mask(detector.detect(audio, None), frame_count(audio.duration_s), "howl")
         before.append(mask[: frame_count(8)].mean())
         after.append(mask[frame_count(12) :].mean())
-    print(
-        f"  {len(rows)} clips that howl above 500 Hz: {np.mean(before):.1%} flagged before, {np.mean(after):.1%} after"
-    )
+    print(f"  {len(rows)} clips: {np.mean(before):.1%} flagged before, {np.mean(after):.1%} after")
     print(f"  howl marked for over a tenth of the time after: {sum(share > 0.1 for share in after)} clips")
 
 

@@ -116,9 +116,7 @@ def commands(takes, scratch, hours):
             os.link(path, scratch / f"many/{copy}" / path.name)
     one, two = (annotate(scratch / "many", scratch / f"jobs{n}", "--jobs", str(n))[0] for n in (1, 2))
     again = annotate(scratch / "many", scratch / "jobs1")[0]
-    print(
-        f"{60 * len(takes)} takes: {one:.1f} s, {two:.1f} s with two jobs ({one / two:.2f}x), rerun {again:.1f} s"
-    )
+    print(f"{60 * len(takes)} takes: {one:.1f} s, two jobs {one / two:.2f}x as fast, rerun {again:.1f} s")
     for duration_s in (180, 1080, hours * 3600):
         long_recording(takes[:1], scratch / "long.wav", duration_s)
         seconds, peak_mb = annotate(scratch / "long.wav", scratch / f"long{duration_s}")

@@ -12,6 +12,7 @@ from hearing_aid_models.loading import load_detector
 from support.takes import clean, disturbed, voice, with_tone
 
 NOISE = np.random.default_rng(0).normal(0, 1e-3, 60 * 20_000)
+CLICKING = NOISE + (np.arange(len(NOISE)) % 13_000 == 0)
 
 
 @pytest.fixture
@@ -122,6 +123,11 @@ def test_options_that_make_no_sense_are_refused(takes, options):
         (with_right_ear(NOISE, 12, from_s=6), voice(12), "right ear falls silent at about 6 s"),
         (with_right_ear(NOISE, 60, from_s=19), voice(60), "right ear falls silent"),
         (clean(), Audio(voice().samples[::-1], 20_000), "reference does not belong"),
+        (with_right_ear(NOISE, 12, from_s=6), None, "right ear falls silent at about 6 s"),
+        (with_right_ear(0 * NOISE, from_s=4), voice(), "right ear falls silent at about 4 s"),
+        (with_right_ear(CLICKING), None, "right ear does not hold"),
+        (with_right_ear(CLICKING), voice(), "right ear does not hold"),
+        (with_right_ear(clean().samples[:, 0] / 1000), voice(), "right ear does not hold"),
         (clean(), Audio(np.zeros(100_000), 20_000), "reference does not belong"),
         (Audio(clean().samples[:5000], 20_000), voice(), "too short"),
     ],

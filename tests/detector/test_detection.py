@@ -95,6 +95,12 @@ def test_a_tone_that_lasts_the_whole_take_is_howl(detector, reference, frequency
     assert all(to_mask(events, FRAMES, "howl", ear).mean() > 0.95 for ear in EARS)
 
 
+def test_a_tone_of_some_seconds_under_speech_is_found_in_mono(detector):
+    recording = with_tone(clean(12), 700, -8, 6, 12).samples[:, 0]
+    mask = to_mask(detector.detect(Audio(recording, 20_000), None), frame_count(12), "howl")
+    assert mask[frame_count(6) :].mean() > 0.7 > 0.1 > mask[: frame_count(5)].mean()
+
+
 def test_a_saturated_loop_is_howl_throughout(detector):
     aid = AidDesign(gain_db=25, canceller=Canceller(step=0, shift_hz=0), modulation=Modulation(enabled=False))
     events = detector.detect(simulate(voice(), aid, FITTING, [], 0, label=False).recording, voice())

@@ -14,7 +14,8 @@ from hearing_aid.events import KINDS, Event
 from hearing_aid.files import file_sha256, text_sha256, write_text
 from hearing_aid.labels import format_labels
 from hearing_aid.schema import Schema
-from hearing_aid_models.annotation.evidence import gather, objection
+from hearing_aid_models.annotation.evidence import gather
+from hearing_aid_models.annotation.objections import objections
 from hearing_aid_models.detector.description import joined
 from hearing_aid_models.detector.stretches import stretches
 
@@ -39,7 +40,7 @@ def annotate(recording: Sound, reference: Sound | None, detector: Detector) -> l
     for stretch in stretches(recording, reference):
         evidence.append(gather(stretch, detector))
         pieces += events_in(stretch) if events_in else []
-    if reason := objection(evidence, reference is not None):
+    if reason := next(objections(evidence, reference is not None), None):
         raise CannotJudge(reason)
     return joined(pieces) if events_in else detector.detect(recording, reference)
 

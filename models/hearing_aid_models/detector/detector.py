@@ -12,7 +12,7 @@ from hearing_aid_models.detector.description import describe, describe_high, joi
 from hearing_aid_models.detector.features import features_of
 from hearing_aid_models.detector.network import Network, howl_margin
 from hearing_aid_models.detector.stretches import Stretch, other_ears, stretches
-from hearing_aid_models.detector.tones import high_howls, tone_frames, unexplained_tones
+from hearing_aid_models.detector.tones import high_howls, steady_howls
 
 # Rattles and echoes flicker a little like alpha; true alpha is seldom in doubt.
 _LEAST_CONFIDENCE = {"howl": 0.0, "alpha": 0.7}
@@ -32,15 +32,14 @@ class NetworkDetector:
     def events_in(self, stretch: Stretch) -> Iterator[Event]:
         """The events in a stretch's own frames, in the recording's time. `joined` makes them whole."""
         played = other_ears(stretch.heard) if stretch.played is None else stretch.played
-        tones = unexplained_tones(stretch, ears_differ=bool(played[:, ::16].any()))
+        steady = steady_howls(stretch, ears_differ=bool(played[:, ::16].any()))
         above_band = {index: found for index, *found in high_howls(stretch)}
         offset_s = stretch.first_frame * FRAME_S
         for index, heard in enumerate(stretch.heard):
             ear = EARS[index] if len(stretch.heard) > 1 else None
             features = features_of(heard, played[index])
             probabilities = self._probabilities(features.planes, guided=stretch.played is not None)
-            for tone in tones[index]:
-                probabilities[tone_frames(heard, *tone), KINDS.index("howl")] = 1
+            probabilities[steady[index], KINDS.index("howl")] = 1
             for kind, probability in zip(KINDS, probabilities.T, strict=True):
                 for event in _own_events(tidy(probability > 0.5), stretch, kind, ear):
                     described = describe(event, probability, heard, features)

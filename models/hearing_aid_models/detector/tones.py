@@ -1,13 +1,14 @@
 """Two kinds of howl that the network cannot see: a faint tone that never stops, and a tone above its band."""
 
 from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 import scipy.fft
 from numpy.lib.stride_tricks import sliding_window_view
 
 from hearing_aid.audio import Sound
-from hearing_aid.events import FRAME_S, close_gaps, spans
+from hearing_aid.events import FRAME_S, close_gaps, frame_count, spans
 from hearing_aid.simulator.truth import howl_mask
 from hearing_aid.spectra import BIN_HZ, hann, power_spectrogram, read_padded, smoothed
 from hearing_aid_models.detector.features import NETWORK_BINS
@@ -20,9 +21,16 @@ _GROUP_BINS = 25
 _STANDS_OUT = 10
 _SHIFT_HZ = 60
 _SHORTEST_S = 2.0
+_PART_FRAMES = frame_count(4)
 _FIRST_HIGH_BIN = NETWORK_BINS - 6
 _SIDE_BINS = 6
 _TOP_HZ = 22_000
+
+
+class Tone(NamedTuple):
+    frequency_hz: float
+    power: float
+    prominence: float
 
 
 class FineSpectra:
@@ -52,8 +60,8 @@ class FineSpectra:
         centres = _GROUP_BINS * (1 + np.arange(len(groups)))
         return power / np.interp(np.arange(len(power)), centres, np.sort(groups)[:, _GROUP_BINS])
 
-    def steady_tones(self, channel: int, steadiness: float) -> list[tuple[float, float, float]]:
-        """Frequency in Hz, power and prominence of each steady tone that is not far under the rest.
+    def steady_tones(self, channel: int, steadiness: float) -> list[Tone]:
+        """Those in the network's band that are not far under the rest of the sound.
 
         `steadiness` is the least ratio of its weak moments to its median. Ringing noise has about 0.15.
         """
@@ -61,45 +69,56 @@ class FineSpectra:
         steady = self.power(channel, 0.1) > steadiness * self.power(channel, 0.5)
         steady &= (prominence > _STANDS_OUT) & (power > self.ranked[channel].mean(axis=1).sum() / 240)
         steady[1:-1] &= (power[1:-1] >= power[:-2]) & (power[1:-1] > power[2:])
-        steady[: round(500 / self.bin_hz)] = False
-        return [(k * self.bin_hz, power[k], prominence[k]) for k in np.flatnonzero(steady)]
+        steady[: round(500 / self.bin_hz)] = steady[round(NETWORK_BINS * BIN_HZ / self.bin_hz) :] = False
+        return [Tone(k * self.bin_hz, power[k], prominence[k]) for k in np.flatnonzero(steady)]
 
-    def holds(self, channel: int, frequency_hz: float, prominence: float) -> bool:
+    def holds(self, channel: int, tone: Tone) -> bool:
         """Whether a tone about as prominent sounds here most of the time, give or take a shift."""
-        near = slice(*(round((frequency_hz + off) / self.bin_hz) for off in (-_SHIFT_HZ, _SHIFT_HZ)))
-        return bool((self.prominence(channel, 0.25)[near] > np.clip(prominence / 5, 6, 100)).any())
+        near = slice(*(round((tone.frequency_hz + off) / self.bin_hz) for off in (-_SHIFT_HZ, _SHIFT_HZ)))
+        return bool((self.prominence(channel, 0.25)[near] > np.clip(tone.prominence / 5, 6, 100)).any())
 
 
-def unexplained_tones(stretch: Stretch, ears_differ: bool) -> list[list[tuple[float, float]]]:
-    """Per ear, frequency and power of the steady tones that the programme does not explain."""
-    start_s, end_s = (
-        (stretch.first_frame + edge) * FRAME_S for edge in (stretch.own.start, stretch.own.stop)
-    )
-    if end_s - start_s < _SHORTEST_S:
-        return [[] for _ in stretch.heard]
+def steady_howls(stretch: Stretch, ears_differ: bool) -> np.ndarray:
+    """Per ear, the frames with a steady tone that the programme does not explain."""
+    start, stop = stretch.own.start, stretch.own.stop
+    masks = np.zeros(stretch.heard.shape[:2], dtype=bool)
+    parts = [(start, stop)] if (stop - start) * FRAME_S >= _SHORTEST_S else []
+    if stretch.reference is None and stop - start > 1.5 * _PART_FRAMES:
+        # The blind network misses more, so tones of a few seconds are looked for too.
+        firsts = np.linspace(start, stop - _PART_FRAMES, 2 * (stop - start) // _PART_FRAMES).astype(int)
+        parts += [(first, first + _PART_FRAMES) for first in firsts.tolist()]
+    for part in parts:
+        for ear, tone in _unexplained(stretch, part, ears_differ):
+            frames = slice(None) if part == (start, stop) else slice(*part)
+            masks[ear, frames] |= _frames_with_room(stretch.heard[ear, frames], tone)
+    return masks
+
+
+def _unexplained(stretch: Stretch, part: tuple[int, int], ears_differ: bool) -> Iterator[tuple[int, Tone]]:
+    start_s, end_s = ((stretch.first_frame + edge) * FRAME_S for edge in part)
+    ears = range(len(stretch.heard))
     glance = FineSpectra(stretch.recording, start_s, end_s, _GLANCE)
-    if not any(glance.steady_tones(ear, 0.15) for ear in range(len(stretch.heard))):
-        return [[] for _ in stretch.heard]
+    if not any(glance.steady_tones(ear, 0.15) for ear in ears):
+        return
     heard = FineSpectra(stretch.recording, start_s, end_s, _CLOSE_LOOK)
-    unexplained = []
-    for ear in range(len(stretch.heard)):
+    whole = part == (stretch.own.start, stretch.own.stop)
+    for ear in ears:
         tones = heard.steady_tones(ear, 0.38)
         if tones and stretch.reference is not None:
             lag_s = stretch.lags[ear][0] * FRAME_S
             played = FineSpectra(stretch.reference, start_s - lag_s, end_s - lag_s, _CLOSE_LOOK)
             channels = range(stretch.reference.channels)
-            tones = [tone for tone in tones if not any(played.holds(i, tone[0], tone[2]) for i in channels)]
-        elif len(tones) > 1:
-            # With no reference, several steady tones are taken for a chord, unless only this ear has them.
-            tones = [tone for tone in tones if ears_differ and not heard.holds(1 - ear, tone[0], tone[2])]
-        unexplained.append([tone[:2] for tone in tones])
-    return unexplained
+            tones = [tone for tone in tones if not any(played.holds(one, tone) for one in channels)]
+        elif len(tones) > 1 or (ears_differ and not whole):
+            # A chord, or a held note in both ears, is taken for the programme.
+            tones = [tone for tone in tones if ears_differ and not heard.holds(1 - ear, tone)]
+        yield from ((ear, tone) for tone in tones)
 
 
-def tone_frames(heard: np.ndarray, frequency_hz: float, power: float) -> np.ndarray:
-    """The frames of a spectrogram that have room for this tone, where that lasts over a second."""
-    k = min(round(frequency_hz / BIN_HZ), heard.shape[1] - 1)
-    mask = close_gaps(heard[:, k - 1 : k + 2].sum(axis=1) > power / 2, 0.1)
+def _frames_with_room(heard: np.ndarray, tone: Tone) -> np.ndarray:
+    """The frames of a spectrogram whose power could hold this tone, where that lasts over a second."""
+    k = min(round(tone.frequency_hz / BIN_HZ), heard.shape[1] - 1)
+    mask = close_gaps(heard[:, k - 1 : k + 2].sum(axis=1) > tone.power / 2, 0.1)
     for start, stop in spans(mask):
         mask[start:stop] = (stop - start) * FRAME_S > 1
     return mask

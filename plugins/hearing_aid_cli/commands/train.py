@@ -1,5 +1,6 @@
 """`hearing-aid train`."""
 
+import os
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -27,6 +28,9 @@ def train(
     seed: Annotated[int, typer.Option(min=0)] = 0,
 ) -> None:
     """Fine-tune or train a detector on labelled recordings, on a GPU if there is one."""
+    # Threads that spin while they wait slow training severalfold on a PC that has other work.
+    os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
+
     from hearing_aid.labelled import agreement, find_recordings, reviewed
     from hearing_aid_models import training
     from hearing_aid_scenarios import NOISES, SPEECH
