@@ -44,7 +44,8 @@ def card(lab: Lab, minutes: float) -> None:
             break
     lab.write("conftest.py", SPY)
     with VirtualCard("rig3") as virtual:
-        lab.write("hearing-aid.toml", f'scenarios = "s"\naids.good.audiogram = "N3"\n{virtual.rig_toml()}')
+        aid = 'aids.good = { audiogram = "N3", firmware = "2.0" }'
+        lab.write("hearing-aid.toml", f'scenarios = "s"\n{aid}\n{virtual.rig_toml()}')
         virtual.write_calibration(lab.root)
         start = time.perf_counter()
         result = lab.start().finish(timeout_s=120 * minutes + 120)

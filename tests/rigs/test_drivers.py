@@ -232,6 +232,10 @@ def test_a_setting_that_the_driver_cannot_make_is_not_skipped(tmp_path, verb, na
     fails("driver-failed", f"`{name}`", tmp_path, verb, driver="command", version=["unused"])
 
 
+def test_two_aids_with_different_firmware(tmp_path):
+    fails("wrong-firmware", "1.9.*2.0", tmp_path, driver="command", version=python("print('2.0\\n1.9')"))
+
+
 def test_an_image_that_the_request_would_not_pass_on_is_refused(tmp_path):
     keys = {"driver": "command", "version": ["unused"], "flash": python("")}
     fails(

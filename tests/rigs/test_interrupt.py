@@ -11,6 +11,7 @@ def test_ctrl_c_silences_the_card_and_leaves_the_finished_takes_readable(card, t
     lab.write(
         "hearing-aid.toml", CONFIG.replace("repeats = 2", "repeats = 50") + card.rig_toml(keys='room = "own"')
     )
+    lab.edit("[aids.good]", '[aids.good]\nfirmware = "2.0"')
     card.write_calibration(tmp_path)
     run = lab.start("-k", "hiss")
     while not read_take_records(run.folder, "hiss"):

@@ -115,7 +115,7 @@ def test_a_late_or_failed_movement_spoils_the_take(simulated):
 
 
 @pytest.mark.parametrize(
-    ("reported", "expected"), [("2.0", "2.0.1"), ("2.0.1", "2.0"), ("", None), ("2.0\n1.9", "2.0")]
+    ("reported", "expected"), [("2.0", "2.0.1"), ("2.0.1", "2.0"), ("", "2.0"), ("2.0", None)]
 )
 def test_wrong_firmware_is_a_problem_of_the_run(instant, tmp_path, reported, expected):
     instant.write_calibration(tmp_path)

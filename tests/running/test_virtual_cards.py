@@ -37,9 +37,8 @@ def cards():
 def test_real_sounds_pass_through_a_good_aid_and_a_howling_one_fails(cards, tmp_path):
     """With the shipped detector, and nothing replaced."""
     lab, card = Lab(tmp_path), cards["a"]
-    lab.write(
-        "hearing-aid.toml", f'scenarios = "s"\nrepeats = 1\naids.good.audiogram = "N3"\n{card.rig_toml()}'
-    )
+    aid = 'aids.good = { audiogram = "N3", firmware = "2.0" }'
+    lab.write("hearing-aid.toml", f'scenarios = "s"\nrepeats = 1\n{aid}\n{card.rig_toml()}')
     for name, path in SOUNDS.items():
         audio = shared(f"data/audio/dev/{path}").resolve()
         lab.write(f"s/{name}.toml", f'audio = "{audio}"\nstart_s = 1\nduration_s = 2\ntags = "{name}"')
@@ -71,6 +70,7 @@ def play_at_once(lab, cards, rooms):
         card.write_calibration(lab.root, name)
         tables.append(card.rig_toml(name, keys=f'group = "twins"\nroom = "{room}"'))
     lab.edit(SIMULATOR, SIMULATOR + "".join(tables))
+    lab.edit("[aids.good]", '[aids.good]\nfirmware = "2.0"')
     result = lab.start("-n", "3", "-k", "hiss or rush").finish()
     assert "1 of the workers are not started" in result.text
     takes = [take for item in result.run.items for take in item.takes if take.measures]
@@ -90,6 +90,7 @@ def test_two_cards_in_one_room_take_turns(lab, cards):
 def test_a_missing_card_errors_each_scenario_and_collecting_does_not_notice(lab, cards):
     cards["a"].write_calibration(lab.root)
     lab.edit(SIMULATOR, SIMULATOR + cards["a"].rig_toml())
+    lab.edit("[aids.good]", '[aids.good]\nfirmware = "2.0"')
     lab.edit('JACK_DEFAULT_SERVER = "rig2"', 'JACK_DEFAULT_SERVER = "unplugged"')
     assert lab.pytest("--collect-only").code == 0
     result = lab.pytest("-k", "hiss or rush")

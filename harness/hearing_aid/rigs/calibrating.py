@@ -14,7 +14,7 @@ from hearing_aid.rigs.calibration import Calibration, equalised
 from hearing_aid.rigs.card import Card
 from hearing_aid.rigs.settings import RigSettings
 from hearing_aid.rigs.stimulus import pink_noise, ramped
-from hearing_aid.validity.levels import BANDS_HZ, band_power, db, frames_of
+from hearing_aid.validity.levels import BANDS_HZ, band_power, db, db_spl, frames_of
 from hearing_aid.validity.takes import CLIPPED
 
 MICROPHONE = "reference_microphone"
@@ -42,15 +42,10 @@ def calibrate(
     with closing(Card(settings.card)) as card:
         card.exchange(np.zeros(1))  # A card that cannot be opened is better known before the first task.
         full_scale_pa = {}
-        for role in settings.card.inputs:
-            if role != "loopback":
-                have_done(
-                    f"Put the {calibrator_db_spl:g} dB calibrator on the {_named(role)} and switch it on"
-                )
-                full_scale_pa[role] = _sensitivity_pa(card, role, calibrator_db_spl)
-                tell(
-                    f"The {_named(role)} clips at {db(full_scale_pa[role] ** 2 / pascal(0) ** 2):.0f} dB SPL."
-                )
+        for role in (role for role in settings.card.inputs if role != "loopback"):
+            have_done(f"Put the {calibrator_db_spl:g} dB calibrator on the {_named(role)} and switch it on")
+            full_scale_pa[role] = _sensitivity_pa(card, role, calibrator_db_spl)
+            tell(f"The {_named(role)} clips at {db_spl(full_scale_pa[role] ** 2):.0f} dB SPL.")
         speaker = _Loudspeaker(card, full_scale_pa, min(MEASURING_DB_SPL, settings.max_level_db_spl))
         aids_off, open_db = "put both aids in the ears, switched off", {}
         if MICROPHONE in full_scale_pa:
@@ -63,10 +58,8 @@ def calibrate(
             speaker.measure()
             open_db = speaker.gains_db()
             have_done(f"Now {aids_off}")
-        tell(
-            f"The loudspeaker gives peaks of up to {db(speaker.output_pa**2 / pascal(0) ** 2):.0f} dB SPL, "
-            f"after {speaker.latency_s * 1000:.0f} ms."
-        )
+        peak_db_spl, latency_ms = db_spl(speaker.output_pa**2), speaker.latency_s * 1000
+        tell(f"The loudspeaker gives peaks of up to {peak_db_spl:.0f} dB SPL, after {latency_ms:.0f} ms.")
         gains_db = speaker.gains_db()
     _check_aids_off(gains_db, open_db)
     if "loopback" in gains_db:

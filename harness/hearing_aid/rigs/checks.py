@@ -16,7 +16,7 @@ from hearing_aid.rigs.stimulus import MARKER_DB_SPL, pink_noise
 from hearing_aid.spectra import power_spectrogram
 from hearing_aid.take import Take
 from hearing_aid.validity import align_take, check_samples, check_take
-from hearing_aid.validity.levels import Levels, band_power, db, in_stimulus_time
+from hearing_aid.validity.levels import Levels, band_power, db, db_spl, in_stimulus_time
 
 if TYPE_CHECKING:
     from hearing_aid.rigs.rig import Rig
@@ -175,7 +175,7 @@ def _crosstalk(alone: np.ndarray, off: np.ndarray) -> Finding:
 
 
 def _noise(off: list[Levels]) -> Finding:
-    level_db_spl = float(db(max(one.noise.sum() for one in off) / pascal(0) ** 2))
+    level_db_spl = float(db_spl(max(one.noise.sum() for one in off)))
     message = f"With the aids off an ear holds {level_db_spl:.0f} dB SPL of noise, over {NOISE_DB_SPL}."
     return Finding(
         "noise floor", f"{level_db_spl:.0f} dB SPL", _if(level_db_spl > NOISE_DB_SPL, "noisy", message)

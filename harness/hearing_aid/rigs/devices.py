@@ -75,7 +75,7 @@ def suggest_card(devices: list[Device]) -> CardSettings:
         if source.inputs >= 2 and sink.outputs and source.host_api == sink.host_api
     ]
     if not pairs:
-        raise RigError("card-missing", "No host API has a device with two inputs, and one with an output.")
+        raise RigError("card-missing", "Found no sound card with two inputs and an output.")
     source, sink = max(pairs, key=lambda pair: (directness(pair[0]), same_card(*pair), pair[0].inputs))
     return CardSettings(
         host_api=source.host_api,

@@ -34,7 +34,7 @@ REMEDIES = {
     "driver-failed": "Run the request by hand, and check the rig's driver table.",
     "driver-hung": "Check the programmer's or robot's cable and power, or raise `timeout_s`.",
     "unattended": "Run from a terminal, or give the rig a command or serial driver.",
-    "wrong-firmware": "Flash the right firmware, or correct `firmware` in the aid's table.",
+    "wrong-firmware": "Flash the right firmware, or set `firmware` in the aid's table.",
     "no-movement": "Give the rig a `movement` table that lists this object, or use another rig.",
     "late-cue": "Close other programs, and leave the robot time between movements.",
     "uncalibrated": "Run `hearing-aid rig calibrate`.",

@@ -93,6 +93,12 @@ class Rig:
         self.aid.reset()
         identity = self.aid.identify()
         self.note(identity=identity)
+        if not (self.setup.firmware or self.setup.image or self.settings.simulated):
+            raise RigError(
+                "wrong-firmware",
+                f"The aids report firmware {identity.firmware!r}, but the aid's table has no `firmware` or "
+                "`image`, so any version would be tested under its name.",
+            )
         if not identity.firmware or self.setup.firmware not in (None, identity.firmware):
             expected = f", not {self.setup.firmware!r}" if self.setup.firmware else ""
             raise RigError("wrong-firmware", f"The aids report firmware {identity.firmware!r}{expected}.")

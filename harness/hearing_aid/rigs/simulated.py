@@ -6,7 +6,7 @@ from typing import get_args
 
 import numpy as np
 
-from hearing_aid.audio import Audio, pascal, rms
+from hearing_aid.audio import Audio, rms
 from hearing_aid.audiogram import Audiogram
 from hearing_aid.events import EARS, Ear
 from hearing_aid.movement import Movement, Obstacle
@@ -19,7 +19,7 @@ from hearing_aid.simulator.bench import RATE_HZ, simulate
 from hearing_aid.simulator.design import AidDesign, Canceller, Modulation
 from hearing_aid.simulator.learning import VolumeMemory
 from hearing_aid.take import Take, Witnesses
-from hearing_aid.validity.levels import band_power, db
+from hearing_aid.validity.levels import band_power, db, db_spl
 
 CANCELLER_OFF = "canceller-off"
 """The one program that differs from the design: no canceller, frequency shift or modulation."""
@@ -73,7 +73,7 @@ class SimulatedBench:
         self._movements = []
         for job in alongside:
             job(lambda time_s: time_s)
-        level_db_spl = float(db((rms(stimulus.samples) / pascal(0)) ** 2))
+        level_db_spl = float(db_spl(rms(stimulus.samples) ** 2))
         learned_db = self._memory.gain_db(level_db_spl)
         self._memory.learn(level_db_spl, self.volume_db)
         result = simulate(

@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import ArrayLike
 
-from hearing_aid.audio import Audio
+from hearing_aid.audio import REFERENCE_PA, Audio
 from hearing_aid.events import FRAME_S, frame_count
 from hearing_aid.rigs.stimulus import SILENCE_S, marker_spans_s
 from hearing_aid.spectra import BIN_HZ, BINS, power_spectrogram
@@ -20,6 +20,11 @@ FLOOR = 1e-15
 
 def db(power: ArrayLike) -> np.ndarray:
     return 10 * np.log10(np.maximum(power, FLOOR))
+
+
+def db_spl(power: ArrayLike) -> np.ndarray:
+    """Of a mean square in pascal squared."""
+    return db(np.divide(power, REFERENCE_PA**2))
 
 
 def band_power(sound: Audio) -> np.ndarray:

@@ -12,7 +12,7 @@ from hearing_aid.rigs.stimulus import SILENCE_S
 from hearing_aid.spectra import moving_mean
 from hearing_aid.take import Take
 from hearing_aid.validity.continuity import Continuity
-from hearing_aid.validity.levels import Levels, band_power, db, in_stimulus_time
+from hearing_aid.validity.levels import Levels, band_power, db, db_spl, in_stimulus_time
 
 LEVEL_TOLERANCE_DB = 2.5
 ROOM_NOISE_DB_SPL = 50
@@ -85,7 +85,7 @@ def _room_noise(levels: Levels, howl: np.ndarray) -> str | None:
     fall_db = SLOWEST_DECAY_DB_PER_S * FRAME_S * np.arange(len(played))[:, None]
     ringing = 10 ** ((np.maximum.accumulate(db(played) + fall_db) - fall_db) / 10)
     explained = 10 * ringing + 0.01 * ringing.sum(axis=1, keepdims=True)
-    level_db_spl = db(np.maximum(levels.heard - explained, 0).sum(axis=1) / pascal(0) ** 2)
+    level_db_spl = db_spl(np.maximum(levels.heard - explained, 0).sum(axis=1))
     for start, stop in spans((level_db_spl > ROOM_NOISE_DB_SPL) & ~howl):
         if (stop - start) * FRAME_S >= 0.05:
             loudest = level_db_spl[start:stop].max()

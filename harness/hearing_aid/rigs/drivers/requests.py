@@ -46,11 +46,13 @@ class RequestControl:
         time.sleep(self._settings.settle_s)
 
     def identify(self) -> Identity:
-        # A tool may print a line for each aid. If they differ, no expected version equals the result.
-        versions = dict.fromkeys(filter(None, map(str.strip, self._ask("version").splitlines())))
+        # A tool may print a line for each aid.
+        versions = sorted(set(filter(None, map(str.strip, self._ask("version").splitlines()))))
+        if len(versions) > 1:
+            raise RigError("wrong-firmware", f"The aids report different firmware: {versions}.")
         numbers = self._ask("serial_numbers") if self._settings.serial_numbers else ""
         return Identity(
-            firmware=", ".join(versions), serial_numbers=split_serial_numbers(numbers), source="read back"
+            firmware="".join(versions), serial_numbers=split_serial_numbers(numbers), source="read back"
         )
 
     def set_program(self, program: int | str) -> None:
