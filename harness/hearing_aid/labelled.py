@@ -37,7 +37,13 @@ class Recording:
 
     @cached_property
     def sound(self) -> AudioFile:
-        return open_audio(self.audio)
+        sound = open_audio(self.audio)
+        if sound.channels > len(EARS):
+            raise HearingAidError(
+                f"{self.audio}: has {sound.channels} channels. Save left and right as a file of their own, "
+                f"and any reference as {self.audio.stem}.ref{self.audio.suffix}."
+            )
+        return sound
 
     @property
     def duration_s(self) -> float:

@@ -50,8 +50,9 @@ def test_more_hearing_loss_never_helps(speech_db, noise_db, threshold_db_hl):
     ],
 )
 def test_bad_input_is_named(arguments, named):
-    with pytest.raises(HearingAidError, match=named):
+    with pytest.raises(HearingAidError, match=named) as raised:
         sii(*arguments)
+    assert isinstance(raised.value, ValueError)
 
 
 @pytest.mark.parametrize(

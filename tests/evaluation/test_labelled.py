@@ -95,3 +95,10 @@ def test_a_source_stays_in_one_fold(tmp_path):
     assert parts == {frozenset(names) for names in (["piano__1", "v2/Piano__2"], "xy", "z")}
     with pytest.raises(HearingAidError, match="at least 4 different sources"):
         folds(recordings, 4)
+
+
+def test_a_recording_with_extra_channels_is_refused(tmp_path):
+    soundfile.write(tmp_path / "take.wav", np.zeros((8000, 3)), 8000)
+    (tmp_path / "take.txt").write_text("0.1\t0.2\thowl")
+    with pytest.raises(HearingAidError, match="has 3 channels"):
+        find_recordings([tmp_path])[0].events()

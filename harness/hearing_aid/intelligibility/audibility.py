@@ -8,6 +8,10 @@ from numpy.typing import ArrayLike
 from hearing_aid.errors import HearingAidError
 
 
+class BadInput(HearingAidError, ValueError):
+    """Also the error that callers of a numerical function expect."""
+
+
 @dataclass(frozen=True)
 class Bands:
     centre_hz: np.ndarray
@@ -88,7 +92,7 @@ def sii(
     """
     weights = THIRD_OCTAVES.importance if importance is None else _per_band("importance", importance)
     if weights.min() < 0 or abs(weights.sum() - 1) > 0.02:
-        raise HearingAidError("importance: give weights of 0 or more that sum to 1")
+        raise BadInput("importance: give weights of 0 or more that sum to 1")
     audibility = band_audibility(
         THIRD_OCTAVES,
         _per_band("speech_db", speech_db),
@@ -101,5 +105,5 @@ def sii(
 def _per_band(name: str, values: ArrayLike) -> np.ndarray:
     array = np.maximum(np.asarray(values, dtype=float), SILENCE_DB)
     if array.shape not in ((), _THIRDS_HZ.shape) or not np.isfinite(array).all():
-        raise HearingAidError(f"{name}: give 18 finite values, for the third octaves from 160 to 8000 Hz")
+        raise BadInput(f"{name}: give 18 finite values, for the third octaves from 160 to 8000 Hz")
     return np.broadcast_to(array, _THIRDS_HZ.shape)

@@ -6,10 +6,10 @@ import numpy as np
 
 from hearing_aid.audio import REFERENCE_PA, Audio
 from hearing_aid.audiogram import Audiogram
-from hearing_aid.errors import HearingAidError
 from hearing_aid.intelligibility import segments
 from hearing_aid.intelligibility.audibility import (
     CRITICAL_BANDS,
+    BadInput,
     Bands,
     band_audibility,
     decibels,
@@ -87,9 +87,7 @@ def csii(
 def _check(clean: Audio, heard: Audio) -> None:
     for name, sound in (("clean", clean), ("heard", heard)):
         if sound.channels != 1 or sound.duration_s < SHORTEST_S or not np.isfinite(sound.samples).all():
-            raise HearingAidError(
-                f"CSII: the {name} sound needs one channel of finite samples, 0.5 s or longer"
-            )
+            raise BadInput(f"CSII: the {name} sound needs one channel of finite samples, 0.5 s or longer")
 
 
 def level_regions(cut: np.ndarray) -> np.ndarray:

@@ -16,7 +16,6 @@ from hearing_aid.intelligibility.wearer import FRAMES_PER_S, in_third_octaves, p
 BANDS = len(THIRD_OCTAVES.centre_hz)
 DEPTH_FLOOR_DB = -40
 LEVEL_COLUMN = 0
-MODULATION_COLUMNS = slice(1, 1 + BANDS)
 
 
 @dataclass(frozen=True)
