@@ -1,5 +1,6 @@
 """The run record. Terminal, JUnit, HTML and baselines all read this and nothing else."""
 
+from collections.abc import Iterable
 from datetime import datetime
 from typing import Literal
 
@@ -106,6 +107,13 @@ class GateResult(Schema):
     worst_at_s: float | None = None
     evidence: str | None = None
     message: str
+
+    @property
+    def excess(self) -> float | None:
+        """How far the value is past its limit; negative within it."""
+        if self.value is None or self.limit is None:
+            return None
+        return self.value - self.limit if self.bound == "at most" else self.limit - self.value
 
 
 class BaselineTake(Schema):
@@ -220,6 +228,8 @@ class RunRecord(Schema):
     planned: tuple[str, ...]
     """Names of all items of the suite, before any selection."""
     items: tuple[ItemRecord, ...] = ()
+    unused_baselines: tuple[str, ...] = ()
+    """Of scenarios that the project no longer has. A suite must not shrink unseen."""
 
     @property
     def missing(self) -> tuple[str, ...]:
@@ -234,3 +244,9 @@ class RunRecord(Schema):
         if "invalid" in verdicts:
             return "invalid"
         return "incomplete" if self.missing or not self.items or not self.finished else "passed"
+
+
+def some_of(names: Iterable[str], most: int = 5) -> str:
+    """A list that stays short enough for a sentence."""
+    unique = list(dict.fromkeys(names))
+    return ", ".join(unique[:most]) + (f" and {len(unique) - most} more" if len(unique) > most else "")

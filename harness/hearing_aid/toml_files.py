@@ -2,7 +2,7 @@
 
 import difflib
 import tomllib
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Annotated, Any, TypeVar, get_args
 
@@ -18,6 +18,10 @@ _SYNTAX_HINT = "Quote text, write decimals with a point, and write paths with fo
 def listed(value: Any) -> Any:
     """Where a list of strings is expected, one string may stand alone."""
     return (value,) if isinstance(value, str) else value
+
+
+def lower_case(value: Any) -> Any:
+    return value.lower() if isinstance(value, str) else value
 
 
 def portable(path: str) -> str:
@@ -66,15 +70,31 @@ def _explain(model: type[BaseModel], details: ErrorDetails) -> str:
     place = details["loc"]
     key = "".join(f"[{part + 1}]" if isinstance(part, int) else f".{part}" for part in place).lstrip(".")
     if details["type"] == "extra_forbidden":
-        return f"unknown key `{key}`. {suggestion(str(place[-1]), _keys_at(model, place[:-1]))}"
+        return f"unknown key `{key}`. {_where_it_belongs(model, place, details['input'])}"
     if details["type"] == "missing":
         return f"`{key}` is missing. Add it."
+    if details["type"] == "tuple_type" and isinstance(details["input"], dict):
+        return f"`{key}` is a list. Head each entry [[{key}]], with two brackets."
     message = details["msg"].removeprefix("Value error, ").replace("a valid tuple", "a list")
     given = f", not {details['input']!r}" if message.startswith("Input should") else ""
-    return f"`{key}`: {message}{given}." if key else f"{message}."
+    remedy = " Put it in quotes." if details["type"] == "string_type" else ""
+    return f"`{key}`: {message}{given}.{remedy}" if key else f"{message}."
 
 
-def _keys_at(model: type[BaseModel], place: tuple[int | str, ...]) -> list[str]:
+def _where_it_belongs(model: type[BaseModel], place: tuple[int | str, ...], value: object) -> str:
+    """A key is unknown through a typing error, or since it stands under the wrong heading."""
+    *table, name = place
+    keys = _keys_at(model, table)
+    if table and name in model.model_fields:
+        return "It belongs at the top of the file, above the first [heading]."
+    if homes := [f"`{key}`" for key in keys if name in _keys_at(model, [*table, key])]:
+        return f"It belongs under {' or '.join(homes)}."
+    if table and isinstance(value, dict) and str(name)[:1].isdigit():
+        return f'Put a name with a dot in quotes, as in "{table[-1]}.{name}".'
+    return suggestion(str(name), keys)
+
+
+def _keys_at(model: type[BaseModel], place: Sequence[int | str]) -> list[str]:
     models = [model]
     for part in place:
         # A part that is no field is a list index, a table's name or a union's tag.

@@ -40,7 +40,7 @@ def sign_off(
             limits=_limits(run),
         )
 
-    write_bundle(out, evidence, page, draft)
+    write_bundle(out, evidence, page, decision.caveat(draft))
     return out, decision
 
 

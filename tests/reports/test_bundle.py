@@ -24,7 +24,7 @@ def test_a_moved_bundle_is_intact_and_gives_the_documented_digest(command, bundl
 def test_any_changed_byte_fails(tmp_path):
     (tmp_path / "one").write_text("labels")
     bundle = tmp_path / "bundle"
-    write_bundle(bundle, {"takes/one.txt": tmp_path / "one"}, lambda digest: f"<p>{digest}", draft=False)
+    write_bundle(bundle, {"takes/one.txt": tmp_path / "one"}, lambda digest: f"<p>{digest}")
     files = [path for path in bundle.rglob("*") if path.is_file()]
     assert len(files) == 3
     for file in files:
@@ -76,7 +76,7 @@ def test_a_bundle_overwrites_nothing(command, bundle, tmp_path):
 
 def test_a_bundle_that_cannot_be_finished_is_removed(tmp_path):
     with pytest.raises(FileNotFoundError):
-        write_bundle(tmp_path / "bundle", {"gone": tmp_path / "gone"}, str, draft=False)
+        write_bundle(tmp_path / "bundle", {"gone": tmp_path / "gone"}, str)
     assert not (tmp_path / "bundle").exists()
 
 

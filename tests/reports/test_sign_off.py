@@ -131,6 +131,15 @@ def test_a_refusal_writes_nothing_and_points_to_drafts(command, tmp_path):
     assert [path.name for path in tmp_path.iterdir()] == ["run"]
 
 
+def test_a_failed_run_is_signed_off_only_with_the_option_and_stays_marked(command, tmp_path):
+    folder = made.store(tmp_path / "run", made.scenario(tmp_path / "run", howl_percent=9))
+    (folder / "waivers.toml").write_text(WAIVERS_TOML.replace("both", "Right"))
+    assert command("sign-off", folder)[0] == 1
+    signed = command("sign-off", folder, "--waivers", folder / "waivers.toml")
+    for code, said in (signed, command("verify", tmp_path / "run-sign-off")):
+        assert (code, "The run FAILED" in said) == (0, True)
+
+
 def test_a_waiver_needs_an_approver(command, tmp_path):
     (tmp_path / "waivers.toml").write_text(WAIVERS_TOML.replace("QA lead", " "))
     code, said = command("sign-off", made.store(tmp_path / "run"), "--waivers", tmp_path / "waivers.toml")
@@ -175,15 +184,19 @@ def test_the_page_stands_alone_and_holds_the_whole_account(visit, command, tmp_p
     assert (bundle / "evidence/waivers.toml").read_text() == WAIVERS_TOML
 
 
-def test_a_draft_is_marked_on_every_printed_page(visit, command, tmp_path):
+@pytest.mark.parametrize("draft", [True, False])
+def test_a_draft_or_a_waived_failure_is_marked_on_every_printed_page(visit, command, tmp_path, draft):
     need(shutil.which("pdftotext"), "pdftotext")
-    folder = tmp_path / "run"
-    item = made.scenario(folder)
-    made.store(folder, *(made.changed(item, name=f"speech-{number}") for number in range(12)), simulated=True)
-    assert command("sign-off", folder, "--draft")[0] == 0
-    bundle = tmp_path / "run-sign-off-draft"
+    folder, bundle, waivers = (tmp_path / name for name in ("run", "bundle", "waivers.toml"))
+    item = made.scenario(folder, "other")
+    others = (made.changed(item, name=f"speech-{number}") for number in range(12))
+    made.store(folder, made.scenario(folder, howl_percent=9), *others, simulated=draft)
+    waivers.write_text(WAIVERS_TOML)
+    options = ["--draft"] if draft else ["--waivers", waivers]
+    assert command("sign-off", folder, "--out", bundle, *options)[0] == 0
     visit(bundle / "sign-off.html").pdf(path=tmp_path / "page.pdf", prefer_css_page_size=True)
     pages = subprocess.check_output(["pdftotext", tmp_path / "page.pdf", "-"]).decode().split("\f")[:-1]
     assert len(pages) >= 3
-    assert all("DRAFT, SIMULATED" in page and verify_bundle(bundle).digest in page for page in pages)
-    assert "DRAFT" in command("verify", bundle)[1]
+    mark = "DRAFT, SIMULATED" if draft else "FAILED, with every failure waived"
+    assert all(mark in page and verify_bundle(bundle).digest in page for page in pages)
+    assert ("DRAFT" in command("verify", bundle)[1]) == draft

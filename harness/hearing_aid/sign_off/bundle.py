@@ -19,7 +19,11 @@ from hearing_aid.files import file_sha256, write_text
 MANIFEST = "SHA256SUMS"
 PAGE = "sign-off.html"
 EVIDENCE = "evidence"
-DRAFT = "DRAFT"
+CAVEATS = {
+    "DRAFT": "This bundle is a DRAFT, and no sign-off.",
+    "WAIVED": "The run FAILED. It is signed off because each failed check has a waiver.",
+}
+"""A bundle with a caveat holds it as a file among the evidence, where the digest covers it."""
 
 
 @dataclass(frozen=True)
@@ -28,14 +32,16 @@ class Verification:
     """Empty if the bundle is as it was made."""
     files: int
     digest: str
-    draft: bool
+    caveats: list[str]
 
 
 def is_bundle(folder: Path) -> bool:
     return (folder / MANIFEST).is_file() and (folder / EVIDENCE).is_dir()
 
 
-def write_bundle(folder: Path, evidence: Mapping[str, Path], page: Callable[[str], str], draft: bool) -> None:
+def write_bundle(
+    folder: Path, evidence: Mapping[str, Path], page: Callable[[str], str], caveat: str | None = None
+) -> None:
     """Copy the evidence under the given names. `page` makes the HTML from the evidence digest."""
     if folder.exists() and (folder.is_file() or any(folder.iterdir())):
         raise HearingAidError(f"{folder}: exists, and a bundle overwrites nothing. Name a new folder.")
@@ -43,8 +49,8 @@ def write_bundle(folder: Path, evidence: Mapping[str, Path], page: Callable[[str
         for name, source in evidence.items():
             (folder / EVIDENCE / name).parent.mkdir(parents=True, exist_ok=True)
             shutil.copyfile(source, folder / EVIDENCE / name)
-        if draft:
-            write_text(folder / EVIDENCE / DRAFT, "This bundle is a draft, and no sign-off.\n")
+        if caveat:
+            write_text(folder / EVIDENCE / caveat, f"{CAVEATS[caveat]}\n")
         hashes = _hashes(folder)
         write_text(folder / PAGE, page(_digest(hashes)))
         write_text(folder / MANIFEST, _manifest(hashes | {PAGE: file_sha256(folder / PAGE)}))
@@ -72,7 +78,8 @@ def verify_bundle(folder: Path) -> Verification:
         faults.append(f"changed: {MANIFEST}")
     if not faults and (PAGE not in found or digest.encode() not in (folder / PAGE).read_bytes()):
         faults.append(f"changed: {MANIFEST}, which no longer gives the evidence digest in {PAGE}")
-    return Verification(faults, len(found), digest, f"{EVIDENCE}/{DRAFT}" in found)
+    caveats = [text for name, text in CAVEATS.items() if f"{EVIDENCE}/{name}" in found]
+    return Verification(faults, len(found), digest, caveats)
 
 
 def _hashes(folder: Path) -> dict[str, str]:

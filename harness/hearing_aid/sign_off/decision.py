@@ -1,11 +1,11 @@
 """What stands between a run and its sign-off."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from hearing_aid.errors import HearingAidError
-from hearing_aid.record import GateResult, ItemRecord, RunRecord
+from hearing_aid.record import GateResult, ItemRecord, RunRecord, some_of
 from hearing_aid.sign_off.integrity import spoiled
 from hearing_aid.sign_off.waivers import Waiver
 
@@ -28,6 +28,10 @@ class Decision:
     def unused_waivers(self) -> list[Waiver]:
         used = {failure.waiver for failure in self.failures}
         return [waiver for waiver in self.waivers if waiver not in used]
+
+    def caveat(self, draft: bool) -> str | None:
+        """Of the bundle, unless it shows a plain pass."""
+        return "DRAFT" if draft else "WAIVED" if self.failures else None
 
     def require_no_obstacles(self, folder: Path) -> None:
         if self.obstacles:
@@ -52,7 +56,7 @@ def decide(run: RunRecord, waivers: Sequence[Waiver] = ()) -> Decision:
     ]
     obstacles = [*_result_obstacles(run, failures), *_rig_obstacles(run)]
     if len(firmware) > 1:
-        obstacles.append(f"The rigs ran different firmware: {_listed(sorted(firmware))}.")
+        obstacles.append(f"The rigs ran different firmware: {some_of(sorted(firmware))}.")
     return Decision(obstacles, failures, waivers)
 
 
@@ -71,11 +75,11 @@ def _is_invalid(item: ItemRecord) -> bool:
 
 def _result_obstacles(run: RunRecord, failures: list[Failure]) -> Iterator[str]:
     if failed := [f"{failure.item} ({failure.gate.gate})" for failure in failures if not failure.waiver]:
-        yield f"The run failed, with no waiver for: {_listed(failed)}."
+        yield f"The run failed, with no waiver for: {some_of(failed)}."
     if invalid := [item.name for item in run.items if _is_invalid(item)]:
-        yield f"The run has invalid results: {_listed(invalid)}."
+        yield f"The run has invalid results: {some_of(invalid)}."
     if run.missing:
-        yield f"The run is incomplete. These have no result: {_listed(run.missing)}."
+        yield f"The run is incomplete. These have no result: {some_of(run.missing)}."
     elif not run.finished:
         yield "The run is incomplete: it did not finish."
     elif not any(item.takes for item in run.items):
@@ -100,8 +104,3 @@ def _rig_obstacles(run: RunRecord) -> Iterator[str]:
             yield f"Rig {rig.name} was out of calibration: it had none."
         elif rig.calibration_expires < (run.finished or run.started):
             yield f"Rig {rig.name} was out of calibration: it expired on {rig.calibration_expires:%Y-%m-%d}."
-
-
-def _listed(names: Iterable[str], most: int = 6) -> str:
-    unique = list(dict.fromkeys(names))
-    return ", ".join(unique[:most]) + (f" and {len(unique) - most} more" if len(unique) > most else "")

@@ -45,10 +45,8 @@ def _against_passing(item: ItemRecord) -> Iterator[str]:
     for gate in item.gates:
         if gate.outcome in ("failed", "invalid"):
             yield f"its {gate.gate} gate is {gate.outcome}"
-        elif gate.outcome == "passed" and gate.value is not None and gate.limit is not None:
-            low, high = (gate.value, gate.limit) if gate.bound == "at most" else (gate.limit, gate.value)
-            if low > high:
-                yield f"its {gate.measure} is beyond the limit"
+        elif gate.outcome == "passed" and (gate.excess or 0) > 0:
+            yield f"its {gate.measure} is beyond the limit"
     if item.kind != "custom" and not any(gate.outcome == "passed" for gate in item.gates):
         yield "none of its gates did"
     if item.kind == "scenario" and not item.takes:

@@ -1,13 +1,13 @@
 """Failures that someone with the authority has accepted, for one firmware version."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
-from pydantic import StringConstraints
+from pydantic import BeforeValidator, StringConstraints
 
 from hearing_aid.events import Ear
 from hearing_aid.schema import Schema
-from hearing_aid.toml_files import read_toml, validated
+from hearing_aid.toml_files import lower_case, read_toml, validated
 
 Words = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
 
@@ -16,8 +16,7 @@ class Waiver(Schema):
     firmware: Words
     scenario: Words
     gate: Words
-    ear: Ear | None = None
-    """None covers both."""
+    ear: Annotated[Literal[Ear, "both"], BeforeValidator(lower_case)] = "both"
     reason: Words
     approver: Words
 
@@ -26,7 +25,7 @@ class Waiver(Schema):
             firmware == {self.firmware}
             and self.scenario == scenario
             and self.gate.lower() == gate.lower()
-            and self.ear in (ear, None)
+            and self.ear in (ear, "both")
         )
 
 

@@ -59,16 +59,15 @@ def sign_off(
     """Write a page to sign and a bundle of the evidence.
 
     Refuses a run that is failed, invalid, incomplete, simulated, replayed or out of calibration.
+    Only --waivers can excuse a failure, and every page then says that the run failed.
     """
     from hearing_aid.runs.folder import folder_of
-    from hearing_aid.sign_off.bundle import PAGE
+    from hearing_aid.sign_off.bundle import CAVEATS, PAGE
     from hearing_aid_reports import sign_off_page
 
     bundle, decision = sign_off_page.sign_off(folder_of(run), out, waivers, draft)
-    if draft:
-        typer.echo("\n  ".join(["This is a DRAFT, and no sign-off.", *decision.obstacles]))
-    elif decision.failures:
-        typer.echo(f"The run failed. Each failed check ({len(decision.failures)}) has a waiver.")
+    if caveat := decision.caveat(draft):
+        typer.echo("\n  ".join([CAVEATS[caveat], *decision.obstacles]))
     typer.echo(f"Bundle: {bundle}\nPage: {bundle / PAGE}")
 
 
@@ -80,7 +79,5 @@ def verify(bundle: Annotated[Path, typer.Argument(help="The folder that sign-off
     result = verify_bundle(bundle)
     if result.faults:
         raise HearingAidError("\n  ".join([f"{bundle}: is not as it was made.", *result.faults]))
-    typer.echo(
-        f"Intact: {result.files} files.{' This bundle is a DRAFT, and no sign-off.' if result.draft else ''}"
-    )
+    typer.echo(" ".join([f"Intact: {result.files} files.", *result.caveats]))
     typer.echo(f"Evidence digest: {result.digest}\nCompare it with the digest on the signed page.")
