@@ -9,7 +9,7 @@ import numpy as np
 import soundfile
 from pydantic import BeforeValidator, Field, StringConstraints, model_validator
 
-from hearing_aid.audio import Audio, pascal, read_audio, rms
+from hearing_aid.audio import Audio, open_audio, pascal, rms
 from hearing_aid.config import MOST_REPEATS
 from hearing_aid.errors import HearingAidError
 from hearing_aid.files import file_sha256, text_sha256
@@ -17,7 +17,7 @@ from hearing_aid.gates.limits import Limits
 from hearing_aid.movement import Movement
 from hearing_aid.procedures.settings import Procedure
 from hearing_aid.schema import Schema
-from hearing_aid.toml_files import Names, listed, portable
+from hearing_aid.toml_files import Names, listed, lower_case, portable
 
 OPT_IN_TAGS = frozenset({"long", "bench", "self-learning"})
 """Scenarios with one of these are no part of the default suite."""
@@ -39,9 +39,7 @@ class Programme:
 
 
 def _lower_case(table: Any) -> Any:
-    if not isinstance(table, dict):
-        return table
-    return {key: value.lower() if isinstance(value, str) else value for key, value in table.items()}
+    return {key: lower_case(value) for key, value in table.items()} if isinstance(table, dict) else table
 
 
 class Scenario(Schema):
@@ -128,11 +126,9 @@ def _file_duration_s(path: Path) -> float:
 
 
 def _audible(path: Path, start_s: float, length_s: float) -> Audio:
-    whole = read_audio(path)
+    whole = open_audio(path)
     start = round(start_s * whole.rate_hz)
     sound = Audio(whole.read(start, start + round(length_s * whole.rate_hz)), whole.rate_hz).mono()
-    if not _SILENCE < rms(sound.samples) < np.inf:
-        raise HearingAidError(
-            f"{path}: is silent when mixed to mono, or holds samples that are not numbers. Export it again."
-        )
+    if rms(sound.samples) <= _SILENCE:
+        raise HearingAidError(f"{path}: is silent when mixed to mono. Export it again.")
     return sound

@@ -1,11 +1,13 @@
 """Finding a project's scenarios in scenario files, audio files and folders."""
 
+from collections.abc import Collection
 from pathlib import Path
 from typing import Any
 
 from hearing_aid.audio import AUDIO_SUFFIXES
 from hearing_aid.config import BUILT_IN, CONFIG_NAME, Project
 from hearing_aid.errors import HearingAidError
+from hearing_aid.runs.folder import RECORD_NAME
 from hearing_aid.scenario import Scenario
 from hearing_aid.toml_files import read_toml, suggestion, validated
 
@@ -79,20 +81,29 @@ def _files(entry: str, project: Project, built_in: Path) -> dict[Path, str]:
         hint = suggestion(pattern, (file.stem for file in shipped))
         raise HearingAidError(f"{project.path}: there is no built-in scenario `{pattern}`. {hint}")
     path = _resolved(entry, project.root)
-    if files := {path: path.stem} if path.is_file() else _within(path):
+    own = [
+        _resolved(name, project.root) for name in (project.settings.results, project.settings.baseline_audio)
+    ]
+    if files := {path: path.stem} if path.is_file() else _within(path, own):
         return files
     raise HearingAidError(
         f"{project.path}: `scenarios` names {path}, where there is no scenario or audio file."
     )
 
 
-def _within(folder: Path) -> dict[Path, str]:
-    """Scenario and audio files, with names that tell speech/01.wav from music/01.wav."""
+def _within(folder: Path, not_in: Collection[Path] = ()) -> dict[Path, str]:
+    """Scenario and audio files, with names that tell speech/01.wav from music/01.wav. Runs hold none."""
+    found = sorted(folder.rglob("*"))
+    left_out = {*not_in, *(file.parent for file in found if file.name == RECORD_NAME)} - {
+        folder,
+        *folder.parents,
+    }
     files = {}
-    for file in sorted(folder.rglob("*")):
+    for file in found:
         parts = (*file.relative_to(folder).parent.parts, file.stem)
         wanted = _is_audio(file) or (file.suffix.lower() == ".toml" and file.name != CONFIG_NAME)
-        if wanted and not any(part.startswith(".") for part in parts) and file.is_file():
+        hidden = any(part.startswith(".") for part in parts) or not left_out.isdisjoint(file.parents)
+        if wanted and not hidden and file.is_file():
             files[file.resolve()] = "-".join(parts)
     return files
 

@@ -14,7 +14,7 @@ from hearing_aid.runs.runner import Runner
 from hearing_aid.scenario_files import DETECTOR, POOLED
 from hearing_aid_models.volume.learner import load_learner
 from hearing_aid_scenarios import FROZEN_SET
-from pytest_hearing_aid.collection import Collecting, SuiteItem, record_name
+from pytest_hearing_aid.collection import Collecting, SuiteItem, record_name, requirements
 from pytest_hearing_aid.custom import HearingAid
 
 _RECORD = pytest.StashKey[ItemRecord]()
@@ -87,8 +87,6 @@ class Playing:
         self, item: pytest.Item, call: pytest.CallInfo[None]
     ) -> Generator[None, pytest.TestReport, pytest.TestReport]:
         """Keep the record and pytest's outcome in step. The record travels on the last report."""
-        if call.excinfo and _was_ctrl_c(call.excinfo.value):
-            raise KeyboardInterrupt
         report = yield
         record = _record_of(item)
         fault = item.stash[_AID].fault if _AID in item.stash else None
@@ -115,11 +113,6 @@ class Playing:
             self._runner.close()
 
 
-def _was_ctrl_c(error: BaseException | None) -> bool:
-    """In compiled code, such as the simulator's, it comes out as the cause of a SystemError."""
-    return isinstance(error, KeyboardInterrupt) or (error is not None and _was_ctrl_c(error.__cause__))
-
-
 def _record_of(item: pytest.Item) -> ItemRecord:
     """A test that has no record from the runner has passed until one of its phases has not."""
     if _RECORD in item.stash:
@@ -131,5 +124,5 @@ def _record_of(item: pytest.Item) -> ItemRecord:
         kind="custom",
         verdict="passed",
         description=inspect.cleandoc(getattr(item, "obj", item).__doc__ or ""),
-        requirements=tuple(str(id) for marker in item.iter_markers("requirement") for id in marker.args),
+        requirements=requirements(item),
     )

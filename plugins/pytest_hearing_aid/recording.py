@@ -12,7 +12,7 @@ from hearing_aid.runs.ledger import Ledger, pooled_item
 from hearing_aid.runs.summary import summary_lines
 from hearing_aid.scenario_files import POOLED
 from pytest_hearing_aid import junit
-from pytest_hearing_aid.collection import suite_nodeid
+from pytest_hearing_aid.collection import file_nodeid
 
 SIMULATED = "SIMULATED: no hearing aid and no sound card take part in this run."
 _COLOURS = {"passed": "green", "failed": "red", "invalid": "red", "incomplete": "yellow"}
@@ -101,7 +101,7 @@ class Recording:
 
     def _report_item(self, item: ItemRecord, *, new: bool = False) -> None:
         """Give pytest the reports that running the item would have given."""
-        suite = suite_nodeid(self._config, self._ledger.plan)
+        suite = file_nodeid(self._config, self._ledger.plan.project.path)
         nodeid = item.name if item.kind == "custom" else f"{suite}::{item.name}"
         path, _, name = nodeid.partition("::")
         location = (path, 0, name)

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from hearing_aid.record import Cause, GateResult, ItemRecord, Problem, RunRecord
+from hearing_aid.runs.summary import unused_baselines
 from hearing_aid.sign_off.integrity import spoiled
 from hearing_aid_reports.gate_table import WORST_FIRST, badness
 
@@ -82,6 +83,8 @@ def _other_findings(run: RunRecord) -> Iterator[Finding]:
         yield Finding("setup", "missing", "not run", message, list(run.missing))
     if not run.finished:
         yield Finding("setup", "missing", "interrupted", "The run did not finish.", [])
+    if run.unused_baselines:
+        yield Finding("setup", "note", "fewer scenarios", unused_baselines(run), [])
     better = [item.name for item in run.items if any(gate.improved for gate in item.gates)]
     if better and run.verdict == "passed":
         message = "This firmware does better than the baseline, and is a candidate for the next one."

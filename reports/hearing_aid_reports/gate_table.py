@@ -21,9 +21,8 @@ class Cell:
 def badness(gate: GateResult) -> float:
     """Orders checks by outcome, then by how much of the room between baseline and limit is used up."""
     excess = -1.0
-    if gate.value is not None and gate.limit is not None:
-        over = gate.value - gate.limit if gate.bound == "at most" else gate.limit - gate.value
-        excess = over / (abs(gate.limit - (gate.baseline or 0)) or 1)
+    if gate.excess is not None and gate.limit is not None:
+        excess = gate.excess / (abs(gate.limit - (gate.baseline or 0)) or 1)
     return -2 * WORST_FIRST.index(gate.outcome) + excess / (1 + abs(excess))
 
 

@@ -4,7 +4,6 @@ A page opened from a file may not process audio: it can neither pick one ear nor
 ear gets a small file of its own, at a safe level.
 """
 
-import hashlib
 import math
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
@@ -17,6 +16,7 @@ from PIL import Image
 from hearing_aid.audio import Audio, pascal, read_audio
 from hearing_aid.errors import HearingAidError
 from hearing_aid.events import frame_count
+from hearing_aid.files import text_sha256
 from hearing_aid.record import StoredFile
 from hearing_aid.runs.folder import verified
 from hearing_aid.spectra import BIN_HZ, power_spectrogram, read_padded
@@ -71,7 +71,7 @@ def _write(source: Source, run_folder: Path, page_folder: Path) -> Media | None:
         return None
     np.nan_to_num(audio.samples, copy=False, posinf=0, neginf=0)
     audio.samples[:] *= np.array(source.full_scale_pa, dtype=np.float32)
-    stem = f"{MEDIA_FOLDER}/{hashlib.sha256(repr(source).encode()).hexdigest()[:16]}"
+    stem = f"{MEDIA_FOLDER}/{text_sha256(source)[:16]}"
     (page_folder / MEDIA_FOLDER).mkdir(parents=True, exist_ok=True)
 
     channels, full_scale_pa = listening_copy(audio)

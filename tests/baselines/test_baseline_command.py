@@ -204,3 +204,11 @@ def test_a_release_stays_where_it_was_pinned(run, store):
         ("pinned", "v2.0"),
     ]
     assert "The release baseline of v2" in command("show", "v3").output
+
+
+def test_a_run_whose_record_was_edited_is_not_accepted(run, store):
+    record = run() / "run.json"
+    record.write_text(record.read_text().replace("v2.0", "v2.1"))
+    with pytest.raises(HearingAidError, match="has changed since the run finished"):
+        accept(record.parent)
+    assert not store.home.exists()

@@ -38,6 +38,10 @@ def scenarios(lab):
         ("repeats = 2", "limits.howl_ceiling_percent = nan", "finite number"),
         ("repeats = 2", "repeats = 2,5", "line 3"),
         ('audiogram = "N3"', "", "`aids.good.audiogram` is missing"),
+        ("[detector]", "[detector]\nresults = 'x'", "at the top of the file"),
+        ("simulated = {}", "howl_ceiling_percent = 1", "It belongs under `limits`"),
+        ("[aids.good]", "[aids.v2.1]", 'in quotes, as in "v2.1"'),
+        ("simulated = {}", "firmware = 2.10", "Put it in quotes"),
         ('"frozen"', '"data\\frozen"', "forward slashes"),
     ],
 )
@@ -86,6 +90,15 @@ def test_audio_that_no_scenario_file_uses_is_a_scenario_itself(lab):
     assert rms(programme.samples) == pytest.approx(pascal(65), rel=1e-4)
 
 
+def test_the_project_folder_may_hold_the_sounds_beside_runs_and_baseline_audio(lab):
+    lab.edit('"scenarios"', '"."')
+    lab.write("night/run.json", "{}")
+    for folder in ("night/takes/hiss", "results/report-media"):
+        write_audio(lab.root / folder / "take.flac", noise(1))
+    assert any((lab.root / "baseline-audio").iterdir())
+    assert set(scenarios(lab)) == {"hiss", "scenarios-rush", "scenarios-wind", "frozen-a"}
+
+
 def test_a_scenario_file_may_cover_a_folder_of_sounds(lab):
     lab.write(
         "loud.toml",
@@ -117,6 +130,7 @@ def test_noise_is_looped_and_mixed_at_its_ratio(lab):
             "`movements[1].hold`. Did you mean `hold_s`?",
         ),
         ('audio = "hiss.flac"\nmovements = [{ start_s = 0.5 }]', "a movement ends at 2.1 s, after the audio"),
+        ('audio = "hiss.flac"\n[movements]\nstart_s = 0', "[[movements]], with two brackets"),
         ('audio = "hiss.flac"\nduration_s = 3', "3 s are needed"),
         ('audio = "hiss.flac"\nsnr_db = 3', "both `noise` and `snr_db`"),
         ('audio = "hiss.flac"\nname = "Pooled"', "is taken by an item of every suite"),

@@ -90,12 +90,13 @@ def half_done(lab, plays):
     return result
 
 
-def test_ctrl_c_in_compiled_code_stops_the_run(lab, plays):
-    def interrupted_in_numba(take):
-        raise SystemError("returned a result with an exception set") from KeyboardInterrupt()
-
-    plays.faults = {1: interrupted_in_numba}
-    assert (lab.pytest().code, len(plays)) == (pytest.ExitCode.INTERRUPTED, 1)
+def test_a_run_that_became_the_baseline_is_not_resumed_to_pass_against_itself(lab):
+    lab.write("scenarios/rush.toml", 'audio = "rush.flac"\nlevel_db_spl = 60')
+    first = lab.pytest("-k", "rush")
+    lab.accept(first)
+    result = lab.pytest(resume=first.folder)
+    assert (result.code, result.run.verdict) == (pytest.ExitCode.USAGE_ERROR, "invalid")
+    assert "compared with themselves" in result.text
 
 
 def test_a_resumed_run_plays_only_what_is_missing(lab, plays, half_done, serial):

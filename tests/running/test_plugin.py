@@ -93,6 +93,7 @@ def test_the_seed_is_fresh_by_default_and_the_rerun_command_repeats_a_take(lab):
         (["-k", "FB-1"], ["hiss"]),
         (["-m", "not noisy", "--strict-markers"], ["rush", "wind", "detector"]),
         (["hearing-aid.toml::wind", "-p", "no:xdist", "-p", "no:cacheprovider"], ["wind"]),
+        (["scenarios/hiss.toml", "scenarios/wind.flac"], ["hiss", "wind"]),
         (["-k", "pooled"], [*SCENARIOS, "pooled"]),
     ],
 )
@@ -158,6 +159,26 @@ def test_a_test_file_that_cannot_be_read_makes_the_run_incomplete(lab):
     assert (result.code, result.run.missing) == (1, ("test_lab.py",))
 
 
+@pytest.mark.parametrize(
+    ("arguments", "cwd"), [(["hearing-aid.toml"], ""), (["--ignore=tests"], ""), ([], "scenarios")]
+)
+def test_a_run_that_never_saw_a_file_of_custom_tests_is_incomplete(lab, arguments, cwd):
+    for name in ("tests/test_lab.py", ".old/test_old.py", "tests/helper.py"):
+        lab.write(name, CUSTOM)
+    lab.write("tests/test_other.py", f"import hearing_aid\n{ORDINARY}")
+    run = lab.pytest(*arguments, cwd=cwd).run
+    assert (run.verdict, run.missing) == ("incomplete", ("tests/test_lab.py",))
+
+
+def test_custom_tests_that_skip_on_import_are_no_pass_until_they_have_run(lab):
+    lab.write("test_lab.py", CUSTOM + "pytest.importorskip('nothing_of_the_kind')")
+    first = lab.pytest()
+    assert (first.code, first.run.missing) == (1, ("test_lab.py",))
+    lab.write("test_lab.py", CUSTOM)
+    resumed = lab.pytest(resume=first.folder)
+    assert (resumed.code, resumed.run.verdict, len(resumed.items)) == (0, "passed", len(SUITE) + 2)
+
+
 def test_custom_tests_join_the_run_and_leave_the_volume_as_it_was(lab, serial):
     lab.write("a_test.py", CUSTOM + ORDINARY)
     result = lab.pytest("a_test.py", "hearing-aid.toml", "--strict-markers")
@@ -174,7 +195,7 @@ def test_custom_tests_join_the_run_and_leave_the_volume_as_it_was(lab, serial):
 
 def test_a_custom_test_fails_on_its_assertion(lab):
     lab.write("test_lab.py", CUSTOM)
-    result = lab.pytest("-k", "marked", aid="howling")
+    result = lab.pytest("-k", "FB-7", aid="howling")
     assert (result.outcomes, result.run.verdict) == ({"test_marked": "failure"}, "failed")
     assert "it howls" in result.run.items[0].message
 
@@ -219,3 +240,11 @@ def test_without_the_option_the_plugin_imports_nothing_and_custom_tests_skip(tmp
     command = [sys.executable, "-m", "pytest", "--strict-markers"]
     done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
     assert "1 passed, 2 skipped" in done.stdout
+
+
+def test_a_scenario_that_vanished_from_the_project_is_pointed_out(lab, serial):
+    (lab.root / "scenarios" / "wind.flac").unlink()
+    result = lab.pytest("-k", "detector")
+    assert "the project lacks: wind." in result.text
+    assert "the project lacks: wind." in (result.folder / "index.html").read_text(encoding="utf-8")
+    assert "the project lacks" not in serial.text

@@ -19,7 +19,7 @@ from hearing_aid.gates.limits import Limits
 from hearing_aid.gates.pooled import judge_pooled
 from hearing_aid.gates.scenario import is_whole, judge_scenario, judged_takes
 from hearing_aid.record import Conditions, ItemRecord, RunRecord, TakeRecord
-from hearing_aid.runs.folder import folder_of, read_run
+from hearing_aid.runs.folder import folder_of, read_run, refuse_if_edited
 from hearing_aid.scenario import OPT_IN_TAGS
 from hearing_aid.toml_files import suggestion
 
@@ -69,6 +69,8 @@ class Proposal:
 def propose(project: Project, folders: Sequence[Path], names: Sequence[str] = ()) -> Proposal:
     """From runs of one firmware, all scenarios or those named. More runs show the spread better."""
     runs = {folder_of(path): read_run(path) for path in folders}
+    for folder in runs:
+        refuse_if_edited(folder)
     first = _one_kind(list(runs.values()))
     aid = project.aid(first.aid)
     store = project.baselines(aid, first.rigs[0].group)

@@ -6,9 +6,9 @@ baselines/AID/GROUP/release/NAME.json    the same, as pinned at a release
 baseline-audio/SHA256.flac
 """
 
-import hashlib
 import json
 import shutil
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from pathlib import Path
@@ -18,7 +18,7 @@ from pydantic import AwareDatetime, Field, model_validator
 
 from hearing_aid.errors import HearingAidError
 from hearing_aid.events import EARS
-from hearing_aid.files import replacing, write_text
+from hearing_aid.files import replacing, text_sha256, write_text
 from hearing_aid.record import Conditions, ModelRecord, StoredFile, TakeRecord
 from hearing_aid.runs.folder import read_record, safe_name, verified
 from hearing_aid.schema import Schema
@@ -58,7 +58,7 @@ class _Versioned(Schema):
         return self.model_copy(update={**fields, "history": (*self.history, change)})
 
     def sha256(self) -> str:
-        return hashlib.sha256(self.model_dump_json().encode()).hexdigest()
+        return text_sha256(self.model_dump_json())
 
 
 class DetectorBaseline(_Versioned):
@@ -116,6 +116,10 @@ class BaselineStore:
                 "Make one from a run with `hearing-aid baseline accept`."
             )
         return [read_record(Baseline, path) for path in paths]
+
+    def unused(self, scenarios: Iterable[str]) -> list[Path]:
+        """The files that belong to none of these scenarios."""
+        return sorted({*(self.home / self.line).glob("*.json")} - {*map(self.path, scenarios)})
 
     def read(self, scenario: str) -> Baseline | None:
         return _read(self.path(scenario), Baseline)

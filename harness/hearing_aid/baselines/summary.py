@@ -42,6 +42,6 @@ def history(baselines: Sequence[Baseline]) -> list[str]:
             touched[change].append(baseline.scenario)
     return [
         f"{change.at:%Y-%m-%d %H:%M} UTC  {change.action} by {change.by}: {change.reason} (firmware "
-        f"{change.firmware}; {'all scenarios' if len(names) == len(baselines) else ', '.join(names)})"
+        f"{change.firmware}; {'all scenarios' if len(names) == len(baselines) > 1 else ', '.join(names)})"
         for change, names in sorted(touched.items(), key=lambda entry: entry[0].at)
     ]

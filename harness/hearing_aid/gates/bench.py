@@ -1,7 +1,6 @@
 """Limits for the figures of bench procedures."""
 
 from collections.abc import Iterable
-from typing import Literal
 
 from hearing_aid.gates.compare import Rule
 from hearing_aid.gates.limits import Limits
@@ -11,51 +10,31 @@ from hearing_aid.record import TakeRecord
 
 def figure_rules(takes: Iterable[TakeRecord], limits: Limits) -> list[Rule]:
     """One for each figure that these takes hold."""
-    gain_margin_db = limits.stable_gain_margin_db
-    # Gate, unit, margin, bound, and ceiling or floor.
-    table: dict[str, tuple[str, str, float, Literal["at most", "at least"], float | None]] = {
-        figures.MAXIMUM_STABLE_GAIN: (
-            "stable gain",
-            "dB",
-            gain_margin_db,
-            "at least",
-            limits.stable_gain_floor_db,
-        ),
-        figures.ADDED_STABLE_GAIN: (
-            "stable gain",
-            "dB",
-            gain_margin_db,
-            "at least",
-            limits.added_gain_floor_db,
-        ),
-        figures.STABLE_GAIN_WITHOUT_CANCELLER: ("stable gain", "dB", gain_margin_db, "at least", None),
-        figures.RECOVERY_TIME: (
-            "recovery",
-            "s",
-            limits.recovery_margin_s,
-            "at most",
-            limits.recovery_ceiling_s,
-        ),
+    # Gate, unit, margin, and ceiling; or floor, for the figures of stable gain.
+    stable_gain = ("stable gain", "dB", limits.stable_gain_margin_db)
+    table: dict[str, tuple[str, str, float, float | None]] = {
+        figures.MAXIMUM_STABLE_GAIN: (*stable_gain, limits.stable_gain_floor_db),
+        figures.ADDED_STABLE_GAIN: (*stable_gain, limits.added_gain_floor_db),
+        figures.STABLE_GAIN_WITHOUT_CANCELLER: (*stable_gain, None),
+        figures.RECOVERY_TIME: ("recovery", "s", limits.recovery_margin_s, limits.recovery_ceiling_s),
         figures.ENTRAINMENT: (
             "entrainment",
             "dB",
             limits.entrainment_margin_db,
-            "at most",
             limits.entrainment_ceiling_db,
         ),
-        figures.VOLUME_ERROR: ("volume", "dB", limits.volume_margin_db, "at most", limits.volume_ceiling_db),
-        figures.SII_LOST: ("volume", "", limits.sii_lost_margin, "at most", limits.sii_lost_ceiling),
+        figures.VOLUME_ERROR: ("volume", "dB", limits.volume_margin_db, limits.volume_ceiling_db),
+        figures.SII_LOST: ("volume", "", limits.sii_lost_margin, limits.sii_lost_ceiling),
         figures.CORRECTION_LEFT: (
             "learning",
             "%",
             limits.correction_margin_percent,
-            "at most",
             limits.correction_ceiling_percent,
         ),
     }
 
     def rule(name: str) -> Rule:
-        gate, unit, margin, bound, absolute = table[name.partition(" (")[0]]
+        gate, unit, margin, absolute = table[name.partition(" (")[0]]
         return Rule(
             gate,
             name,
@@ -63,7 +42,7 @@ def figure_rules(takes: Iterable[TakeRecord], limits: Limits) -> list[Rule]:
             lambda ear: ear.figures.get(name),
             margin,
             limits.bench_widening,
-            bound,
+            "at least" if gate == "stable gain" else "at most",
             absolute,
         )
 

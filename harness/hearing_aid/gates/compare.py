@@ -175,9 +175,4 @@ def verdict(rule: Rule, ear: Ear | None, value: float, limit: float, baseline: f
 
 def nearest_to_failing(results: Iterable[GateResult | None]) -> GateResult | None:
     """Of results in one unit, the one furthest past its limit, or else closest to it."""
-
-    def excess(result: GateResult) -> float:
-        difference = (result.value or 0) - (result.limit or 0)
-        return difference if result.bound == "at most" else -difference
-
-    return max(filter(None, results), key=excess, default=None)
+    return max(filter(None, results), key=lambda result: result.excess or 0, default=None)

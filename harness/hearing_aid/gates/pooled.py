@@ -13,7 +13,7 @@ from hearing_aid.gates.limits import Limits
 from hearing_aid.gates.rules import compare_gain, time_fractions
 from hearing_aid.gates.scenario import is_whole, judged_takes
 from hearing_aid.gates.verdict import against_release, conclude, unjudged
-from hearing_aid.record import GateResult, ItemRecord
+from hearing_aid.record import GateResult, ItemRecord, some_of
 
 POOLED = ItemRecord(
     name="pooled",
@@ -34,8 +34,7 @@ def judge_pooled(
     """Every `planned` scenario must be among the judged `items`: a part of the suite proves nothing of it."""
     by_name = {item.name: item for item in items if item.verdict != "invalid" and is_whole(item)}
     if absent := [name for name in planned if name not in by_name]:
-        listed = ", ".join(absent[:3]) + (" and others" if len(absent) > 3 else "")
-        message = f"{len(absent)} of {len(planned)} scenarios were not run or are invalid: {listed}."
+        message = f"{len(absent)} of {len(planned)} scenarios were not run or are invalid: {some_of(absent)}."
         return conclude(POOLED, [unjudged("pooled", message)])
     judged = [by_name[name] for name in planned]
     try:

@@ -1,36 +1,33 @@
 """What is compared, and under which limits."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
-from hearing_aid.events import Ear
+from hearing_aid.events import Ear, Kind
 from hearing_aid.gates.compare import Pair, Rule, compare, nearest_to_failing
 from hearing_aid.gates.limits import Limits
 from hearing_aid.measures import BANDS_HZ
-from hearing_aid.record import GateResult
+from hearing_aid.record import EarMeasures, GateResult
 
 
 def time_fractions(limits: Limits, programme_s: float) -> tuple[Rule, Rule]:
     """Margins are set in seconds: as a share of a long programme, they would hide a great deal."""
+
+    def rule(kind: Kind, read: Callable[[EarMeasures], float], margin_s: float, ceiling: float) -> Rule:
+        return Rule(
+            kind,
+            f"{kind} time",
+            "%",
+            read,
+            100 * margin_s / programme_s,
+            limits.artefact_widening,
+            absolute=ceiling,
+            relative_margin=limits.artefact_rise_percent / 100,
+        )
+
     return (
-        Rule(
-            "howl",
-            "howl time",
-            "%",
-            lambda measures: 100 * measures.howl_fraction,
-            100 * limits.howl_margin_s / programme_s,
-            limits.artefact_widening,
-            absolute=limits.howl_ceiling_percent,
-            relative_margin=limits.artefact_rise_percent / 100,
-        ),
-        Rule(
-            "alpha",
-            "alpha time",
-            "%",
-            lambda measures: 100 * measures.alpha_fraction,
-            100 * limits.alpha_margin_s / programme_s,
-            limits.artefact_widening,
-            absolute=limits.alpha_ceiling_percent,
-            relative_margin=limits.artefact_rise_percent / 100,
+        rule("howl", lambda ear: 100 * ear.howl_fraction, limits.howl_margin_s, limits.howl_ceiling_percent),
+        rule(
+            "alpha", lambda ear: 100 * ear.alpha_fraction, limits.alpha_margin_s, limits.alpha_ceiling_percent
         ),
     )
 

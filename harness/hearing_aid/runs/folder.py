@@ -28,6 +28,10 @@ def folder_of(path: Path) -> Path:
     return path.parent if path.name in (RECORD_NAME, "index.html") else path
 
 
+def is_run(folder: Path) -> bool:
+    return (folder / RECORD_NAME).is_file() and (folder / TAKES).is_dir()
+
+
 def read_run(folder: Path) -> RunRecord:
     path = folder_of(folder) / RECORD_NAME
     if not path.is_file():

@@ -133,13 +133,16 @@ class Ledger:
             rigs=plan.replayed.rigs if plan.replayed else (),
             model=opening.model,
             planned=(),
+            unused_baselines=tuple(
+                path.stem for path in plan.baselines.unused(one.name for one in plan.scenarios)
+            ),
         )
         if plan.replayed and self._source:
             copy_takes(plan.replayed, self._source, self.folder, set(opening.selected))
         for partial in self.folder.glob(f"{disk.TAKES}/*/.*.partial"):
             partial.unlink()
         self._save(
-            planned=tuple(dict.fromkeys([*self.run.planned, *opening.planned])),
+            planned=joined_plans(self.run.planned, opening.planned),
             # A rig that failed its check in an earlier sitting made no take, and gets a new check.
             rigs=tuple(rig for rig in self.run.rigs if plan.replayed or not rig.problems),
             finished=None,
@@ -160,6 +163,13 @@ def pooled_item(plan: Plan, items: Sequence[ItemRecord], folder: Path) -> ItemRe
     return item.model_copy(
         update={"limits": plan.aid.limits.model_dump(mode="json"), "rerun": plan.rerun(item)}
     )
+
+
+def joined_plans(*plans: Sequence[str]) -> tuple[str, ...]:
+    """A file that was planned in place of its tests gives way to them."""
+    names = dict.fromkeys(name for planned in plans for name in planned)
+    read = {name.partition("::")[0] for name in names if "::" in name}
+    return tuple(name for name in names if name not in read)
 
 
 def in_planned_order(items: Sequence[ItemRecord], planned: Sequence[str]) -> tuple[ItemRecord, ...]:
@@ -187,6 +197,8 @@ def refuse_other_firmware(rigs: Sequence[RigRecord]) -> None:
 def _resumable(plan: Plan, folder: Path) -> RunRecord:
     run = disk.read_run(folder)
     disk.refuse_if_edited(folder)
+    baselines = plan.baselines.read_all(missing_ok=True)
+    accepted = {(take.started, take.seed) for baseline in baselines for take in baseline.takes}
     changes = {
         "it is a replay": run.replay_of,
         f"it is a run of {run.aid}": run.aid != plan.aid.name,
@@ -194,6 +206,9 @@ def _resumable(plan: Plan, folder: Path) -> RunRecord:
         f"it was begun with version {run.tool_version}": run.tool_version != version(_PACKAGE),
         "the aid's firmware or profile, a scenario, a limit or the group of rigs has changed since": (
             run.config_sha256 != plan.config_sha256
+        ),
+        "its takes have become the baseline, and would be compared with themselves": any(
+            (take.started, take.seed) in accepted for item in run.items for take in item.takes
         ),
     }
     if why := next((why for why, changed in changes.items() if changed), None):

@@ -9,7 +9,7 @@ from hearing_aid.config import Project
 from hearing_aid.errors import HearingAidError
 from hearing_aid.record import RunRecord
 from hearing_aid.runs import folder as disk
-from hearing_aid.runs.ledger import in_planned_order, new_id, pooled_item, refuse_other_firmware
+from hearing_aid.runs.ledger import in_planned_order, joined_plans, new_id, pooled_item, refuse_other_firmware
 from hearing_aid.runs.plan import Plan
 from hearing_aid.scenario import Scenario
 from hearing_aid.scenario_files import POOLED
@@ -29,7 +29,7 @@ def merge(shards: Sequence[Path], folder: Path, project: Project, scenarios: Seq
             "tester": ", ".join(dict.fromkeys(one.tester for one in runs)),
             "rigs": tuple(dict.fromkeys(rig for one in runs for rig in one.rigs)),
             "model": max((one.model for one in runs), key=lambda model: model.mcc is not None),
-            "planned": tuple(dict.fromkeys(name for one in runs for name in one.planned)),
+            "planned": joined_plans(*(one.planned for one in runs)),
         }
     )
     refuse_other_firmware(run.rigs)

@@ -3,7 +3,7 @@
 from statistics import fmean
 
 from hearing_aid.events import EARS
-from hearing_aid.record import ItemRecord, RunRecord
+from hearing_aid.record import ItemRecord, RunRecord, some_of
 
 _HEADINGS = ("item", "verdict", "howl % L/R", "alpha % L/R", "longest howl s", "")
 
@@ -17,13 +17,24 @@ def summary_lines(run: RunRecord) -> list[tuple[str, str | None]]:
         zip(table, [None, *(item.verdict for item in run.items)], strict=True)
     )
     if missing := run.missing:
-        listed = ", ".join(missing[:5]) + (", ..." if len(missing) > 5 else "")
         lines.append(
-            (f"Not run: {len(missing)} of {len(run.planned)} planned items ({listed}).", "incomplete")
+            (
+                f"Not run: {len(missing)} of {len(run.planned)} planned items ({some_of(missing)}).",
+                "incomplete",
+            )
         )
+    if run.unused_baselines:
+        lines.append((unused_baselines(run), None))
     firmware = next((f", firmware {rig.identity.firmware}" for rig in run.rigs if rig.identity), "")
     kind = ("SIMULATED " if run.simulated else "") + ("REPLAY" if run.replay_of else "run")
     return [*lines, (f"{run.verdict.upper()}: {kind} of {run.aid}{firmware}.", run.verdict)]
+
+
+def unused_baselines(run: RunRecord) -> str:
+    return (
+        f"The baseline has scenarios that the project lacks: {some_of(run.unused_baselines)}. "
+        "Restore them, or delete their baseline files."
+    )
 
 
 def _measures(item: ItemRecord) -> tuple[str, str, str]:
