@@ -1,0 +1,66 @@
+"""Labs keep runs and baselines for years. `version_1/` was written once, and is never to be made again."""
+
+import json
+import shutil
+import wave
+from pathlib import Path
+
+import pytest
+
+from hearing_aid.config import load_project
+from hearing_aid.errors import HearingAidError
+from hearing_aid.gates.detector import judge_detector
+from hearing_aid.gates.scenario import judge_scenario
+from hearing_aid.runs.folder import read_run
+from hearing_aid.runs.plan import Plan
+from hearing_aid.scenario_files import load_scenarios
+from hearing_aid.sign_off.decision import decide
+from hearing_aid_reports.run_report import write_run_report
+from hearing_aid_reports.trend import write_trend
+from hearing_aid_scenarios import BUILT_IN
+
+
+def write_hiss(path):
+    """The same bytes on every system and with every version of numpy."""
+    state, samples = 1, bytearray()
+    for index in range(40_000):
+        state = state * 48_271 % (2**31 - 1)
+        samples += ((state % 2001 - 1000) * (1 + index // 1000 * 7 % 5)).to_bytes(2, "little", signed=True)
+    with wave.open(str(path), "wb") as file:
+        file.setparams((1, 2, 20_000, 0, "NONE", ""))
+        file.writeframes(samples)
+
+
+@pytest.fixture
+def plan(tmp_path):
+    shutil.copytree(Path(__file__).with_name("version_1"), tmp_path, dirs_exist_ok=True)
+    write_hiss(tmp_path / "hiss.wav")
+    project = load_project(tmp_path / "hearing-aid.toml")
+    return Plan(project, project.aid("new"), load_scenarios(project, BUILT_IN), ["simulator"], seed=0)
+
+
+def test_a_run_opens_with_its_audio_pruned(plan, tmp_path):
+    run = read_run(tmp_path / "night")
+    assert [item.verdict for item in run.items] == ["failed", "passed", "failed"]
+    assert "no waiver for: hiss (gain)" in decide(run).obstacles[0]
+    assert "gain at" in write_run_report(tmp_path / "night").read_text(encoding="utf-8")
+    assert "first bad" in write_trend([tmp_path / "night"], tmp_path / "trend.html").read_text(
+        encoding="utf-8"
+    )
+
+
+def test_a_baseline_still_matches_its_scenario_and_judges(plan, tmp_path):
+    run, store, limits = read_run(tmp_path / "night"), plan.baselines, plan.aid.limits
+    today = plan.item(plan.scenarios[0], run.model.sha256)
+    same = judge_scenario(today.model_copy(update={"takes": store.read("hiss").takes}), store, limits, 1)
+    worse = judge_scenario(today.model_copy(update={"takes": run.items[0].takes}), store, limits, 1)
+    assert (same.verdict, worse.message.partition(":")[0]) == ("passed", "gain")
+    assert judge_detector(run.model, store, limits).verdict == "passed"
+
+
+def test_a_later_version_is_refused_by_name(plan, tmp_path):
+    for path in (tmp_path / "night" / "run.json", plan.baselines.path("hiss")):
+        path.write_text(json.dumps(json.loads(path.read_text()) | {"format_version": 2, "new": 1}))
+    for read in (lambda: read_run(tmp_path / "night"), lambda: plan.baselines.read("hiss")):
+        with pytest.raises(HearingAidError, match="format version 2 is unknown"):
+            read()
