@@ -42,7 +42,11 @@ def power_spectrogram(
             # With bins in rows, picking them copies whole rows.
             own = np.abs(scipy.fft.rfft(windowed.T, axis=0)[: below[-1] + 2])
             own *= own
-            out[at : at + _BATCH_FRAMES, : len(below)] = (own[below] * (1 - share) + own[below + 1] * share).T
+            lower, between = own[below], own[below + 1]
+            between -= lower
+            between *= share
+            between += lower
+            out[at : at + _BATCH_FRAMES, : len(below)] = between.T
     return power
 
 
@@ -52,9 +56,11 @@ def hann(size: int) -> np.ndarray:
 
 
 def read_padded(sound: Sound, start: int, stop: int) -> np.ndarray:
-    """Samples shaped (channels, stop - start), with zeros outside the sound."""
-    samples = np.zeros((sound.channels, stop - start), dtype=np.float32)
+    """Samples shaped (channels, stop - start), with zeros outside the sound. They may be a view of it."""
     inside = sound.read(start, stop)
+    if len(inside) == stop - start and inside.strides[0] == inside.itemsize:
+        return inside.T
+    samples = np.zeros((sound.channels, stop - start), dtype=np.float32)
     samples[:, max(-start, 0) :][:, : len(inside)] = inside.T
     return samples
 

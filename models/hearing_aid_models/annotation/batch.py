@@ -1,14 +1,25 @@
 """Many recordings, on one core or several."""
 
+import gc
 import multiprocessing
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ProcessPoolExecutor, as_completed
 from functools import cache
 
+from hearing_aid.detection import Detector
 from hearing_aid_models.annotation.labelling import Job, Outcome
 from hearing_aid_models.loading import load_detector, model_path
 
-_loaded_once = cache(load_detector)
+
+@cache
+def _loaded(model: str) -> Detector:
+    """Importing torch makes many objects and no garbage, so collecting among them only costs time."""
+    gc.disable()
+    try:
+        return load_detector(model)
+    finally:
+        gc.freeze()
+        gc.enable()
 
 
 def run_jobs(jobs: Sequence[Job], model: str, processes: int) -> Iterator[Outcome]:
@@ -16,8 +27,7 @@ def run_jobs(jobs: Sequence[Job], model: str, processes: int) -> Iterator[Outcom
     model_path(model)
     processes = min(processes, len(jobs))
     if processes <= 1:
-        detector = load_detector(model)
-        yield from (job.run(detector) for job in jobs)
+        yield from (_run(job, model) for job in jobs)
         return
     pool = ProcessPoolExecutor(processes, multiprocessing.get_context("spawn"))
     try:
@@ -30,4 +40,4 @@ def run_jobs(jobs: Sequence[Job], model: str, processes: int) -> Iterator[Outcom
 
 
 def _run(job: Job, model: str) -> Outcome:
-    return job.run(_loaded_once(model))
+    return job.run(_loaded(model))

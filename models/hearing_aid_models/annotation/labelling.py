@@ -1,5 +1,6 @@
 """From one recording's file to its label file, which is never written over a person's work."""
 
+import zlib
 from dataclasses import asdict, dataclass
 from importlib.metadata import version
 from pathlib import Path
@@ -45,6 +46,15 @@ def annotate(recording: Sound, reference: Sound | None, detector: Detector) -> l
     return joined(pieces) if events_in else detector.detect(recording, reference)
 
 
+def _fingerprint(path: Path) -> tuple[int, int]:
+    """Size and CRC. They notice a changed recording, at a third of the cost of a cryptographic hash."""
+    crc = 0
+    with path.open("rb") as file:
+        while block := file.read(1 << 18):
+            crc = zlib.crc32(block, crc)
+    return path.stat().st_size, crc
+
+
 class Annotation(Schema):
     """Stored beside the labels: where they came from, and what Audacity's format has no room for."""
 
@@ -87,7 +97,7 @@ class Job:
             return Outcome(self.name, "refused", str(error) if named else f"{self.audio}: {error}")
 
     def _label(self, detector: Detector) -> Outcome:
-        sources = [file_sha256(path) for path in (self.audio, self.reference) if path]
+        sources = [_fingerprint(path) for path in (self.audio, self.reference) if path]
         inputs_sha256 = text_sha256(
             *sources, self.channels, self.reference_channel, detector.sha256, _VERSION
         )

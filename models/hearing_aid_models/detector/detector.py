@@ -10,7 +10,7 @@ from hearing_aid.audio import Sound
 from hearing_aid.events import EARS, FRAME_S, KINDS, Ear, Event, Kind, tidy, to_events
 from hearing_aid_models.detector.description import describe, describe_high, joined
 from hearing_aid_models.detector.features import features_of
-from hearing_aid_models.detector.network import Network, howl_margin
+from hearing_aid_models.detector.network import Network
 from hearing_aid_models.detector.stretches import Stretch, other_ears, stretches
 from hearing_aid_models.detector.tones import high_howls, steady_howls
 
@@ -52,12 +52,8 @@ class NetworkDetector:
 
     @torch.inference_mode()
     def _probabilities(self, planes: np.ndarray, guided: bool) -> np.ndarray:
-        inputs = torch.from_numpy(planes)[None]
-        logits = self.networks["guided" if guided else "blind"](inputs)[0]
-        if guided:
-            # On an unfamiliar aid the network is unsure of faint howls. The definition settles those.
-            logits[:, KINDS.index("howl")] += howl_margin(inputs)[0]
-        return logits.sigmoid().numpy()
+        network = self.networks["guided" if guided else "blind"]
+        return network(torch.from_numpy(planes)[None], add_margin=guided)[0].sigmoid().numpy()
 
 
 def _own_events(mask: np.ndarray, stretch: Stretch, kind: Kind, ear: Ear | None) -> list[Event]:

@@ -1,5 +1,6 @@
 """The classifier. It judges one ear, a block of four frames at a time, and answers for each frame."""
 
+import itertools
 from collections.abc import Sequence
 
 import torch
@@ -30,7 +31,7 @@ class _Layer(nn.Module):
         return after.relu_()
 
 
-def howl_margin(planes: torch.Tensor) -> torch.Tensor:
+def _howl_margin(planes: torch.Tensor) -> torch.Tensor:
     """How far each frame is from meeting the definition of howl, were the prediction exact.
 
     Strided convolutions learn this sharp test only roughly.
@@ -51,7 +52,7 @@ class Network(nn.Module):
         self.widths = tuple(widths)
         *spectral, temporal = widths
         convolutions = [nn.Conv2d(len(PLANES), spectral[0], 6, (BLOCK_FRAMES, 4), 1)]
-        for before, after in zip(spectral, spectral[1:], strict=False):  # noqa: RUF007
+        for before, after in itertools.pairwise(spectral):
             convolutions.append(nn.Conv2d(before, after, 3, (1, 1 if after == before else 2), 1))
         self.spectral = nn.ModuleList(_Layer(one, normalised) for one in convolutions)
         # Howl counts only above 500 Hz, so the layers must know where they are.
@@ -62,17 +63,24 @@ class Network(nn.Module):
         self.head = nn.Linear(temporal, BLOCK_FRAMES * len(KINDS))
         self.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
 
-    def forward(self, planes: torch.Tensor) -> torch.Tensor:
-        """Planes (ears, frames, bins, PLANES) in; logits (ears, frames, KINDS) out."""
+    def forward(self, planes: torch.Tensor, add_margin: bool = False) -> torch.Tensor:
+        """Planes (ears, frames, bins, PLANES) in; logits (ears, frames, KINDS) out.
+
+        On an unfamiliar aid the layers are unsure of faint howls; with `add_margin` the definition decides.
+        """
         hidden = self.spectral[0](planes.permute(0, 3, 1, 2))
         hidden = hidden + self.position.to(hidden.dtype)
         for layer in list(self.spectral)[1:]:
             hidden = layer(hidden)
         hidden = hidden.permute(0, 2, 3, 1)
-        margin = howl_margin(planes).view(len(planes), -1, BLOCK_FRAMES).to(hidden.dtype)
-        pooled = torch.cat([hidden.amax(dim=2), hidden.mean(dim=2), margin], dim=2)
+        margin = _howl_margin(planes)
+        margins = margin.view(len(planes), -1, BLOCK_FRAMES).to(hidden.dtype)
+        pooled = torch.cat([hidden.amax(dim=2), hidden.mean(dim=2), margins], dim=2)
         hidden = self.temporal(pooled[:, :, None].permute(0, 3, 1, 2))
-        return self.head(hidden[..., 0].transpose(1, 2)).reshape(len(planes), -1, len(KINDS))
+        logits = self.head(hidden[..., 0].transpose(1, 2)).reshape(len(planes), -1, len(KINDS))
+        if add_margin:
+            logits[..., KINDS.index("howl")] += margin
+        return logits
 
     def fold(self) -> "Network":
         """Merge each batch norm into its convolution."""

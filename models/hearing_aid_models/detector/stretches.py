@@ -1,5 +1,7 @@
 """A recording in stretches of bounded length, each with the part of the reference that belongs to it."""
 
+import itertools
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 
@@ -8,7 +10,7 @@ import numpy as np
 from hearing_aid.alignment import SEARCH_FRAMES, find_lags
 from hearing_aid.audio import Sound
 from hearing_aid.events import FRAME_S, frame_count
-from hearing_aid.spectra import power_spectrogram
+from hearing_aid.spectra import power_spectrogram, read_padded
 from hearing_aid_models.detector.features import NETWORK_BINS
 from hearing_aid_models.detector.prediction import BLOCK_FRAMES, TINY
 
@@ -18,15 +20,15 @@ _NEAR_FRAMES = 16
 
 
 class _Buffered:
-    """A sound with some frames decoded once, for all that looks at them. Only those can be read."""
+    """Some frames of a sound, decoded and padded once for all that looks at them. Only they can be read."""
 
     def __init__(self, sound: Sound, first_frame: int, stop_frame: int) -> None:
         self.rate_hz, self.length, self.channels = sound.rate_hz, sound.length, sound.channels
-        self._start = max(int(first_frame * FRAME_S * sound.rate_hz), 0)
-        self._samples = sound.read(self._start, int(stop_frame * FRAME_S * sound.rate_hz))
+        self._start, stop = (int(frame * FRAME_S * sound.rate_hz) for frame in (first_frame, stop_frame))
+        self._samples = read_padded(sound, self._start, stop).T
 
     def read(self, start: int, stop: int) -> np.ndarray:
-        return self._samples[max(start - self._start, 0) : max(stop - self._start, 0)]
+        return self._samples[start - self._start : stop - self._start]
 
 
 @dataclass(frozen=True)
@@ -48,7 +50,7 @@ def stretches(recording: Sound, reference: Sound | None) -> Iterator[Stretch]:
     frames = frame_count(recording.length / recording.rate_hz)
     edges = np.linspace(0, frames, -(-frames // _LONGEST_FRAMES) + 1).astype(int).tolist()
     known_lag = None
-    for start, stop in zip(edges, edges[1:], strict=False):  # noqa: RUF007
+    for start, stop in itertools.pairwise(edges):
         stretch = read_stretch(recording, reference, start, stop, known_lag)
         lag, confidence = max(stretch.lags, key=lambda found: found[1], default=(0, 0))
         if confidence >= 0.5:
@@ -68,12 +70,15 @@ def read_stretch(
     own = slice(start - first, stop - first)
     if reference is None:
         return Stretch(recording, reference, first, own, heard, None, [])
-    searches = (
-        [(0, SEARCH_FRAMES)]
-        if known_lag is None
-        else [(round(known_lag), n) for n in (_NEAR_FRAMES, SEARCH_FRAMES)]
-    )
-    for centre, reach in searches:
+    played, lags = _aligned_reference(reference, heard, first, known_lag)
+    return Stretch(recording, reference, first, own, heard, played, lags)
+
+
+def _aligned_reference(
+    reference: Sound, heard: np.ndarray, first: int, known_lag: float | None
+) -> tuple[np.ndarray, list[tuple[float, float]]]:
+    frames, centre = heard.shape[1], round(known_lag or 0)
+    for reach in (SEARCH_FRAMES,) if known_lag is None else (_NEAR_FRAMES, SEARCH_FRAMES):
         offset = max(first - centre - reach, 0)
         end = min(first + frames - centre + reach, frame_count(reference.length / reference.rate_hz) + 1)
         played = power_spectrogram(reference, offset, max(end - offset, 4), NETWORK_BINS)
@@ -87,15 +92,10 @@ def read_stretch(
     else:
         best_lag = best_lag if known_lag is None else known_lag
     lags = [_settled(found, best_lag, best_confidence) for found in lags]
-    return Stretch(
-        recording,
-        reference,
-        first,
-        own,
-        heard,
-        np.stack([_delayed(played, lag - shift, frames) for lag, _ in lags]),
-        lags,
-    )
+    aligned = np.zeros_like(heard)
+    for out, (lag, _) in zip(aligned, lags, strict=True):
+        _add_delayed(out, played, lag - shift)
+    return aligned, lags
 
 
 def _settled(found: tuple[float, float], best_lag: float, best_confidence: float) -> tuple[float, float]:
@@ -108,13 +108,11 @@ def _settled(found: tuple[float, float], best_lag: float, best_confidence: float
     return (lag if confidence >= 0.5 and abs(lag - best_lag) > _NEAR_FRAMES else best_lag), confidence
 
 
-def _delayed(power: np.ndarray, lag: float, frames: int) -> np.ndarray:
-    moved = np.zeros((frames, power.shape[1]), dtype=np.float32)
-    whole = int(np.floor(lag))
+def _add_delayed(out: np.ndarray, power: np.ndarray, lag: float) -> None:
+    whole = math.floor(lag)
     for by, weight in ((whole, 1 + whole - lag), (whole + 1, lag - whole)):
-        part = power[max(-by, 0) :][: max(frames - max(by, 0), 0)]
-        moved[max(by, 0) :][: len(part)] += part * np.float32(weight)
-    return moved
+        part = power[max(-by, 0) :][: max(len(out) - max(by, 0), 0)]
+        out[max(by, 0) :][: len(part)] += part * np.float32(weight)
 
 
 def other_ears(heard: np.ndarray) -> np.ndarray:
