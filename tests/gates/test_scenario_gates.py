@@ -62,6 +62,14 @@ def test_each_regression_fails_its_own_gate(judge, worse, word):
     assert judge(CLEAN, [worse] * 3).message.startswith(f"{word}: ")
 
 
+def test_a_scenario_that_never_shows_the_gain_is_a_fault_of_the_setup(judge, tmp_path):
+    sparse = [take(band_gain_db={})] * 3
+    first = judge_scenario(item(sparse), store_in(tmp_path / "none"), Limits(), 1)
+    for judged in (first, judge(sparse, sparse), judge(sparse, CLEAN)):
+        assert judged.verdict == "invalid"
+        assert "Play more of the sound" in judged.message
+
+
 @pytest.mark.parametrize("now", [0.6, None])
 def test_intelligibility_that_fell_or_went_missing_fails(judge, now):
     judged = judge([take(intelligibility=0.7)] * 3, [take(intelligibility=now)] * 3)

@@ -27,6 +27,11 @@ def test_artefacts_that_moved_fail_though_their_time_is_the_same(judge):
     assert gate(judged, "timeline MCC").worst_at_s == pytest.approx(3.0, abs=0.01)
 
 
+def test_an_artefact_that_comes_and_goes_has_not_moved(judge):
+    assert judge(USUAL, [burst(2.5), burst(2.5), burst(1.0)]).verdict == "passed"
+    assert judge(USUAL, [burst(2.5)] * 4 + [burst(1.0)]).message.startswith("timeline: ")
+
+
 @pytest.mark.parametrize(
     "now",
     [burst(1.1), burst(1.0, lag_s=0.8), take(), take(alpha(1.15, 0.2))],

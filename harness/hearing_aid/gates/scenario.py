@@ -35,7 +35,8 @@ def judge_scenario(
         release = comparable_baseline(item, store.release, run_folder)
     except HearingAidError as error:
         ceilings = [_absolute(rule, Pair(takes), ear) for rule in _rules(Pair(takes), limits) for ear in EARS]
-        return conclude(item, [*filter(None, ceilings), unjudged("baseline", str(error))], run_folder)
+        gates = [*filter(None, ceilings), unjudged("baseline", str(error))]
+        return conclude(item, [*gates, *filter(None, (_no_gain(takes, ear) for ear in EARS))], run_folder)
     assert baseline
     pair = Pair(takes, baseline.takes)
     rules = _rules(pair, limits)
@@ -107,7 +108,19 @@ def _absolute(rule: Rule, pair: Pair, ear: Ear) -> GateResult | None:
 
 def _gain(pair: Pair, ear: Ear, risk: float, limits: Limits) -> GateResult:
     result = compare_gain([pair], ear, risk, limits, limits.gain_loss_margin_db)
-    return result or _unmeasured("gain", "gain", ear, pair, "no band is both excited and free of artefacts")
+    why = "no band is both excited and free of artefacts"
+    return result or _no_gain(pair.baseline, ear) or _unmeasured("gain", "gain", ear, pair, why)
+
+
+def _no_gain(standard: Sequence[TakeRecord], ear: Ear) -> GateResult | None:
+    """Against takes that show no gain, no firmware could ever pass: the scenario is at fault."""
+    if any(take.measures[ear].band_gain_db for take in standard):
+        return None
+    return unjudged(
+        "gain",
+        f"The scenario has too little sound free of artefacts to measure the {ear} ear's gain. "
+        "Play more of the sound, or shorten the movements, and accept a new run.",
+    )
 
 
 def _unmeasured(gate: str, measure: str, ear: Ear, pair: Pair, why: str) -> GateResult:

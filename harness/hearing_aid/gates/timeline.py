@@ -4,6 +4,7 @@ The truth is what most of the baseline's takes show. A take is credited with all
 which vanished cost nothing. It is charged with each artefact that no baseline take has near that time.
 """
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -33,7 +34,7 @@ def compare_timeline(pair: Pair, ear: Ear, limits: Limits) -> GateResult:
 
     strays = [_masks(take, ear, frames) & ~near.any(axis=0) for take in pair.run]
     scores = [_mcc(truth, stray) for stray in strays]
-    value, baseline, worst = round(np.mean(scores), 4), round(np.mean(own), 4), int(np.argmin(scores))
+    value, baseline, worst = _usual(scores), _usual(own), int(np.argmin(scores))
     take = pair.run[worst]
     first_stray, _ = max(spans(strays[worst].any(axis=0)), key=np.ptp, default=(None, None))
     moved = value < limits.timeline_mcc_floor
@@ -66,6 +67,11 @@ def not_applicable(ear: Ear, why: str) -> GateResult:
 def programme_events(take: TakeRecord, ear: Ear) -> list[Event]:
     """One ear's events, timed from the start of the programme."""
     return [event.shifted(-_start_s(take, ear)) for event in take.events if event.ear in (ear, None)]
+
+
+def _usual(scores: Sequence[float]) -> float:
+    """The upper quartile: what has moved is out of place in take after take, and a chance artefact is not."""
+    return round(float(np.quantile(scores, 0.75, method="higher")), 4)
 
 
 def _start_s(take: TakeRecord, ear: Ear) -> float:
