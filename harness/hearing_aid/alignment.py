@@ -10,12 +10,11 @@ from functools import cache
 import numpy as np
 import scipy.fft
 
-from hearing_aid.audio import Audio, Sound
+from hearing_aid.audio import Sound
 from hearing_aid.events import FRAME_S, frame_count
-from hearing_aid.spectra import power_spectrogram, read_padded
+from hearing_aid.spectra import power_spectrogram
 
-MAX_LAG_S = 5.0
-SEARCH_FRAMES = frame_count(MAX_LAG_S + 0.1)
+SEARCH_FRAMES = frame_count(5.1)
 _STRETCH_FRAMES = frame_count(20)
 _ECHO_FRAMES = frame_count(0.15)
 _MAX_STRETCHES = 8
@@ -140,17 +139,3 @@ def _fit(times_s: np.ndarray, lags_s: np.ndarray, confidences: np.ndarray) -> Al
         return Alignment(float(lags_s[best]), 0.0, float(confidences[best]))
     drift, lag_s = np.polyfit(times_s[agree] - lags_s[agree], lags_s[agree], 1)
     return Alignment(float(lag_s), float(drift * 1e6), float(confidences[best]))
-
-
-def refine_lag_s(recording: Audio, channel: int, reference: Audio, lag_s: float) -> float:
-    """The lag to the sample, from the waveforms. Where they are not coherent, `lag_s` stands."""
-    played = reference.mono().resampled(recording.rate_hz).samples[:, 0]
-    start, reach = round(lag_s * recording.rate_hz), round(FRAME_S * recording.rate_hz)
-    size = scipy.fft.next_fast_len(len(played) + 2 * reach, real=True)
-    heard = read_padded(recording, start, start + len(played))[channel]
-    cross = scipy.fft.rfft(heard, size) * scipy.fft.rfft(played, size).conj()
-    offsets = np.arange(-reach, reach + 1)
-    correlation = np.abs(scipy.fft.irfft(cross / (np.abs(cross) ** 0.8 + 1e-20), size)[offsets])
-    if correlation.max() <= 10 * np.median(correlation):
-        return lag_s
-    return float(start + offsets[correlation.argmax()]) / recording.rate_hz

@@ -96,7 +96,7 @@ def test_faults_in_the_data_are_raised_before_training(takes, tmp_path):
     with pytest.raises(HearingAidError, match="not a safetensors"):
         command("train", takes, "--out", tmp_path / "a", "--from", "ninos")
     write_audio(next(takes.glob("*.wav")), Audio(np.ones((60_000, 3)), 20_000))
-    with pytest.raises(HearingAidError, match="over two channels"):
+    with pytest.raises(HearingAidError, match="has 3 channels"):
         command("train", takes, "--out", tmp_path / "a")
 
 

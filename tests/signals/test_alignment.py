@@ -5,7 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy.signal import hilbert
 
-from hearing_aid.alignment import align, refine_lag_s
+from hearing_aid.alignment import align
 from hearing_aid.audio import Audio, read_audio, rms
 from hearing_aid_scenarios import BUILT_IN, SPEECH
 
@@ -72,9 +72,3 @@ def test_drift_is_measured_in_a_long_recording():
     (found,) = aligned(soxr.resample(heard(played, 0.5), RATE_HZ, RATE_HZ * 1.0003), played)
     assert found.drift_ppm == pytest.approx(300, abs=30)
     assert found.lag_at(80) == pytest.approx(0.524, abs=0.002)
-
-
-def test_waveforms_refine_the_lag_to_the_sample_where_they_are_coherent():
-    reference = Audio(PLAYED, RATE_HZ)
-    assert refine_lag_s(Audio(-heard(PLAYED, 0.25), RATE_HZ), 0, reference, 0.2512) == 0.25
-    assert refine_lag_s(Audio(heard(VOICES[::-1], 0), RATE_HZ), 0, reference, 0.2512) == 0.2512

@@ -60,13 +60,14 @@ class FineSpectra:
         centres = _GROUP_BINS * (1 + np.arange(len(groups)))
         return power / np.interp(np.arange(len(power)), centres, np.sort(groups)[:, _GROUP_BINS])
 
-    def steady_tones(self, channel: int, steadiness: float) -> list[Tone]:
+    def steady_tones(self, channel: int, steadiness: float, sure_prominence: float = 40) -> list[Tone]:
         """Those in the network's band that are not far under the rest of the sound.
 
         `steadiness` is the least ratio of its weak moments to its median. Ringing noise has about 0.15.
         """
         power, prominence = self.power(channel, 0.2), self.prominence(channel, 0.2)
         steady = self.power(channel, 0.1) > steadiness * self.power(channel, 0.5)
+        steady |= prominence > sure_prominence
         steady &= (prominence > _STANDS_OUT) & (power > self.ranked[channel].mean(axis=1).sum() / 240)
         steady[1:-1] &= (power[1:-1] >= power[:-2]) & (power[1:-1] > power[2:])
         steady[: round(500 / self.bin_hz)] = steady[round(NETWORK_BINS * BIN_HZ / self.bin_hz) :] = False
@@ -103,7 +104,8 @@ def _unexplained(stretch: Stretch, part: tuple[int, int], ears_differ: bool) -> 
     heard = FineSpectra(stretch.recording, start_s, end_s, _CLOSE_LOOK)
     whole = part == (stretch.own.start, stretch.own.stop)
     for ear in ears:
-        tones = heard.steady_tones(ear, 0.38)
+        # With a reference to rule out the programme, a peak of 16 dB is howl however it wavers.
+        tones = heard.steady_tones(ear, 0.38, np.inf if stretch.reference is None else 40)
         if tones and stretch.reference is not None:
             lag_s = stretch.lags[ear][0] * FRAME_S
             played = FineSpectra(stretch.reference, start_s - lag_s, end_s - lag_s, _CLOSE_LOOK)

@@ -87,8 +87,6 @@ class Training:
         training, held_out = self.split()
         for recording in (*training, *held_out):
             recording.events()
-            if recording.sound.channels > 2:
-                raise HearingAidError(f"{recording.audio}: has over two channels. Save only left and right.")
         if not self.start and not any(recording.reference for recording in training):
             raise HearingAidError(
                 "no training recording has a reference (NAME.ref.wav). Add them, or fine-tune."
