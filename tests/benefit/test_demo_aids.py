@@ -1,5 +1,6 @@
 """The demo's aids against its baselines, with the shipped detector."""
 
+import shutil
 from contextlib import closing
 from unittest.mock import Mock
 
@@ -12,14 +13,12 @@ from hearing_aid.scenario_files import load_scenarios
 from hearing_aid_models.loading import load_detector
 from hearing_aid_models.volume.learner import load_learner
 from hearing_aid_scenarios import BUILT_IN, DEMO
+from support.lab import Lab
 
 
 @pytest.mark.parametrize(
     ("aid", "scenario", "failing"),
     [
-        ("v2-no-shift", "speech-still", set()),
-        ("v2-no-shift", "speech-in-babble-still", set()),
-        ("v2-no-shift", "flute-still", set()),
         ("v2-distorting", "flute-still", set()),
         ("v2-distorting", "speech-still", {"intelligibility"}),
         ("v2-distorting", "speech-phone", {"intelligibility"}),
@@ -36,3 +35,9 @@ def test_outcome(tmp_path, aid, scenario, failing):
         item = runner.run_scenario(next(one for one in scenarios if one.name == scenario))
     assert item.verdict == ("failed" if failing else "passed"), item.message
     assert {gate.gate for gate in item.gates if gate.outcome == "failed"} == failing
+
+
+def test_the_aid_with_no_shift_passes_the_whole_suite(tmp_path):
+    shutil.copytree(DEMO, tmp_path, dirs_exist_ok=True)
+    result = Lab(tmp_path).pytest(aid="v2-no-shift", seed=100)
+    assert (result.code, result.run.verdict) == (0, "passed"), result.text
