@@ -31,6 +31,8 @@ SOUNDDEVICE = """
 import json, os, pathlib, time
 if os.environ["OUTCOME"] == "no library":
     raise OSError("PortAudio library not found")
+if os.environ["OUTCOME"] == "no start":
+    raise Exception("Error initializing PortAudio")
 if os.environ["OUTCOME"] == "hangs":
     time.sleep(60)
 if os.environ["OUTCOME"] == "crashes":
@@ -66,6 +68,7 @@ def failure(tmp_path, outcome, **keys):
         (-9999, "card-busy", "privacy"),
         (-9997, "card-unsuitable", "rate"),
         ("no library", "card-missing", "libportaudio2"),
+        ("no start", "card-missing", "initializing"),
         ("crashes", "card-stalled", "died"),
     ],
 )
@@ -80,16 +83,17 @@ def test_an_import_that_hangs_is_given_up(tmp_path, monkeypatch):
     assert failure(tmp_path, "hangs").code == "card-stalled"
 
 
-def test_wasapi_is_exclusive_and_one_loudspeaker_gets_two_outputs(tmp_path):
+def test_wasapi_is_exclusive_and_opened_with_all_its_channels(tmp_path):
     failure(tmp_path, -9985, reference_microphone=3)
     opened = json.loads((tmp_path / "opened").read_text())
-    assert (opened["extra_settings"], opened["channels"]) == ({"exclusive": True}, [3, 2])
+    assert (opened["extra_settings"], opened["channels"]) == ({"exclusive": True}, [4, 4])
 
 
 def test_asio_is_turned_on_by_the_rig_alone(tmp_path, monkeypatch):
     failure(tmp_path, -9985, host_api="ASIO")
     opened = json.loads((tmp_path / "opened").read_text())
     assert (opened["device"], opened["extra_settings"]) == ([1, 1], None)
+    assert opened["channels"] == [2, 2], "one loudspeaker gets two outputs"
     monkeypatch.setenv("SD_ENABLE_ASIO", "0")
     assert "ASIO" not in failure(tmp_path, -9985, host_api="MME").message
 

@@ -157,6 +157,8 @@ class Card:
         outputs = max(card.loudspeaker, card.loopback_output if card.loopback else 1)
         source = find_device(child.devices, card, "inputs", inputs)
         sink = find_device(child.devices, card, "outputs", outputs)
+        if wasapi := "WASAPI" in source.host_api:  # It may refuse a part of a device's channels.
+            inputs, outputs = source.inputs, sink.outputs
         # Some host APIs copy a mono stream to two outputs.
         self._outputs = max(outputs, min(2, sink.outputs))
         self.description = f"{source.name} ({source.host_api}, {child.library})"
@@ -165,7 +167,7 @@ class Card:
                 "device": (source.index, sink.index),
                 "channels": (inputs, self._outputs),
                 "rate_hz": card.rate_hz,
-                "exclusive": card.exclusive and "WASAPI" in source.host_api,
+                "exclusive": card.exclusive and wasapi,
             }
         )
         child.receive(START_S)

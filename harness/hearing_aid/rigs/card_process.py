@@ -115,8 +115,9 @@ def main(questions: IO[bytes], answers: IO[bytes]) -> None:
     threading.Thread(target=read_requests, daemon=True).start()
     try:
         import sounddevice
-    except OSError as error:
-        return send(answers, {"error": f"{error} (on Debian, install libportaudio2)", "code": None})
+    except Exception as error:  # Its own PortAudioError cannot be named before the import.
+        hint = " (on Debian, install libportaudio2)" if isinstance(error, OSError) else ""
+        return send(answers, {"error": f"{error}{hint}", "code": None})
     apis = sounddevice.query_hostapis()
     devices = [
         device | {"host_api": apis[device["hostapi"]]["name"]} for device in sounddevice.query_devices()
