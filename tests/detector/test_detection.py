@@ -130,6 +130,13 @@ def test_range_and_level_are_the_tones(detector):
     assert event.over_programme_db == pytest.approx(10, abs=3)
 
 
+def test_a_change_of_volume_is_not_howl_and_hides_none(detector):
+    louder = Audio(clean(12).samples * np.repeat([1, 8], [160_000, 80_000])[:, None], 20_000)
+    assert detector.detect(louder, voice(12)) == []
+    events = detector.detect(with_tone(louder, 3000, 10, 8, 12), voice(12))
+    assert to_mask(events, frame_count(12), "howl")[frame_count(8) :].mean() > 0.9
+
+
 def test_a_long_drifting_recording_has_no_seams(detector):
     late = np.r_[np.zeros((60_000, 2)), soxr.resample(clean(60).samples, 20_000, 20_010)]
     (event,) = detector.detect(with_tone(Audio(late, 20_000), 2500, 15, 19, 24, ears=(1, 0)), voice(60))

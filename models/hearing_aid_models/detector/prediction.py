@@ -16,6 +16,8 @@ _ROOMS = ((0, 0.0003), (0, 0.003), (0, 0.03), (0, 0.3), (0, 0.8), (1, 0.3), (1, 
 _NEIGHBOURS = 25
 _OVER_NEIGHBOURS = 2.5
 _BAND_BINS = 24
+_LEAST_STEP = 0.7  # 3 dB
+_SHORTEST_PART_BLOCKS = 100
 _SAMPLED_BLOCKS = 150
 TINY = np.float32(1e-20)
 
@@ -40,7 +42,45 @@ def in_blocks(power: np.ndarray) -> np.ndarray:
 
 
 def predict(heard: np.ndarray, played: np.ndarray) -> Prediction:
-    """Takes aligned, smoothed spectrograms (frames, bins), in whole blocks. `played` may be all zero."""
+    """Takes aligned, smoothed spectrograms (frames, bins), in whole blocks. `played` may be all zero.
+
+    Before and after a change of volume are fitted apart, or the louder part would be taken for howl.
+    """
+    whole = _fit(heard, played)
+    cut = _gain_step_at(
+        in_blocks(heard)[:, 1], in_blocks(played)[:, 1] * whole.direct_gain + whole.background
+    )
+    if cut is None or not played[::8].any():
+        return whole
+    before, after = (predict(heard[part], played[part]) for part in (slice(cut), slice(cut, None)))
+    return Prediction(
+        np.vstack([before.direct_gain, after.direct_gain]),
+        np.vstack([before.background, after.background]),
+        whole.level,
+    )
+
+
+def _gain_step_at(heard: np.ndarray, predicted: np.ndarray) -> int | None:
+    """The frame at which the aid's volume or program changed for good, from spectra in blocks.
+
+    Feedback also moves the gain, but in some bands only, and seldom in the lowest.
+    """
+    count = len(heard)
+    if count < 2 * _SHORTEST_PART_BLOCKS + 1:
+        return None
+    error = (
+        np.log(heard[:, 2:98:4] / predicted[:, 2:98:4] + TINY).clip(-3, 3).reshape(count, -1, 3).mean(axis=2)
+    )
+    sums = np.cumsum(error - error.mean(axis=0), axis=0)[_SHORTEST_PART_BLOCKS - 1 : -_SHORTEST_PART_BLOCKS]
+    before = np.arange(len(sums)) + _SHORTEST_PART_BLOCKS
+    spread = before * (count - before) / count
+    best = int((np.square(sums).sum(axis=1) / spread).argmax())
+    steps = np.abs(sums[best]) / spread[best]
+    changed = np.median(steps) > _LEAST_STEP and steps[:2].max() > _LEAST_STEP
+    return int(before[best]) * BLOCK_FRAMES if changed else None
+
+
+def _fit(heard: np.ndarray, played: np.ndarray) -> Prediction:
     direct = np.ascontiguousarray(in_blocks(played)[:, 1])
     every = max(len(direct) // _SAMPLED_BLOCKS, 1)
     sample = np.ascontiguousarray(heard[1 :: BLOCK_FRAMES * every].T) + TINY
