@@ -136,8 +136,8 @@ def _opened(path: Path) -> Iterator[soundfile.SoundFile]:
             yield file
     except soundfile.LibsndfileError as error:
         raise HearingAidError(
-            f"{path}: cannot be read as audio ({error.error_string.strip()}). It may be truncated or damaged: "
-            "copy it again, or save it as WAV or FLAC."
+            f"{path}: cannot be read as audio ({error.error_string.strip()}). It may be truncated or "
+            "damaged: copy it again, or save it as WAV or FLAC."
         ) from error
 
 
@@ -151,9 +151,10 @@ def _ends_early(libsndfile_log: str) -> bool:
         r"(?i)(?:data|ssnd|riff|riff size|data size) *: (\d+) \(should be (\d+)\)", libsndfile_log
     )
     # A recorder that wrote to a pipe could not know the length, and put about 2 or 4 GiB.
-    cut = any(
-        int(held) + 8 < int(stated) and not 2**31 - 2**20 < int(stated) % 2**31 + 64 for stated, held in sizes
-    )
+    known = [
+        (int(stated), int(held)) for stated, held in sizes if round(int(stated) / 2**20) not in (2048, 4096)
+    ]
+    cut = any(held + 8 < stated for stated, held in known)
     return cut or "lacks an end-of-stream" in libsndfile_log or "Junk after the last page" in libsndfile_log
 
 

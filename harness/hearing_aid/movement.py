@@ -10,7 +10,7 @@ Obstacle = Literal["hand", "phone", "hat"]
 
 
 class Movement(Schema):
-    """The object sets off at `start_s`, arrives after `travel_s`, stays for `hold_s` and leaves as it came."""
+    """It sets off at `start_s`, arrives after `travel_s`, stays for `hold_s` and leaves as it came."""
 
     object: Obstacle = "hand"
     ear: Literal["left", "right", "both"] = "both"

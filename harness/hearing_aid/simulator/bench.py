@@ -36,7 +36,7 @@ class _Filter:
 
 
 class SimulatedEar:
-    """One aid in its ear simulator. Its output is one hop of the filterbank late, so blocks can be any size."""
+    """One aid in its ear simulator. Its output is one filterbank hop late, so blocks can be any size."""
 
     def __init__(
         self,
