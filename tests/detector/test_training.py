@@ -46,6 +46,13 @@ def test_simulate_writes_labelled_takes_that_a_seed_fixes(simulated, tmp_path):
         command("simulate", "--out", tmp_path)
 
 
+@pytest.mark.parametrize(("value", "cause"), [(0, "only silence"), (np.nan, "non-finite")])
+def test_simulate_refuses_a_source_with_no_sound(tmp_path, value, cause):
+    write_audio(tmp_path / "a.wav", Audio(np.full(20_000, value), 20_000))
+    with pytest.raises(HearingAidError, match=cause):
+        command("simulate", tmp_path / "a.wav", "--out", tmp_path / "takes")
+
+
 def test_fine_tuning_writes_a_model_and_a_card_and_leaves_out_the_unreviewed(takes, tmp_path):
     unreviewed, second, *_ = sorted(takes.glob("*.txt"))
     unreviewed.unlink()

@@ -7,7 +7,8 @@ from pathlib import Path
 import numpy as np
 import scipy.fft
 
-from hearing_aid.audio import Audio, read_audio, rms
+from hearing_aid.audio import Audio, open_audio, rms
+from hearing_aid.errors import HearingAidError
 
 Rng = np.random.Generator
 
@@ -53,7 +54,11 @@ def room_noise(length: int, rate_hz: int, rng: Rng) -> np.ndarray:
 
 @lru_cache(maxsize=256)
 def _source(path: Path) -> Audio:
-    return read_audio(path).mono()
+    file = open_audio(path)
+    source = Audio(file.read(0, file.length), file.rate_hz).mono()
+    if not source.samples.any():
+        raise HearingAidError(f"{path}: has only silence. Leave it out.")
+    return source
 
 
 def _excerpt(path: Path, length: int, rate_hz: int, rng: Rng) -> np.ndarray:
