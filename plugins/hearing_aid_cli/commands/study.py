@@ -22,10 +22,9 @@ def study(
     seed: Annotated[int, typer.Option(min=0, max=2**32)] = 0,
 ) -> None:
     """Rerun the studies of Lauridsen 2020 on your labels. Takes about an hour; run it again to resume."""
-    import torch
-
     from hearing_aid.labelled import find_recordings
     from hearing_aid_models.lauridsen.study import WIDTHS, run_study
+    from hearing_aid_models.training import device
     from hearing_aid_reports.study_report import write_study_page
 
     result = run_study(
@@ -34,7 +33,7 @@ def study(
         frames,
         widths=width or WIDTHS,
         seed=seed,
-        device="cuda" if torch.cuda.is_available() else "cpu",
+        device=device(),
         progress=lambda done, total: typer.echo(f"{done} of {total} networks trained", err=True),
     )
     typer.echo(result.scale)
