@@ -12,6 +12,7 @@ from hearing_aid.simulator.acoustics import EarAcoustics, standard_acoustics
 from hearing_aid.simulator.bench import RATE_HZ, Bench, simulate
 from hearing_aid.simulator.design import AidDesign, Canceller, Modulation
 from hearing_aid.simulator.truth import howl_mask
+from hearing_aid.spectra import power_spectrogram
 from hearing_aid_scenarios import SPEECH
 from support.needs import shared
 
@@ -97,6 +98,38 @@ def test_the_canceller_shortens_howl_and_the_modulation_turns_it_into_alpha():
     assert seconds(modulated, "howl") < 0.5 * seconds(plain, "howl")
     assert seconds(modulated, "alpha", "left") > 1
     assert seconds(modulated, "alpha", "right") == seconds(plain, "alpha") == 0
+
+
+def gating_db(**pattern):
+    """The gain of 1.6 to 6.3 kHz over time, with the pattern forced on, and the take's labels."""
+    noise = Audio(np.random.default_rng(0).standard_normal(3 * RATE_HZ), RATE_HZ).at_level(60)
+    forced = Modulation(trigger_db=-100, wait_ms=0, period_ms=64, band_hz=625, **pattern)
+    ears = [replace(one, rest_path=np.full(8, 1e-4), near_paths=np.zeros((3, 8))) for one in open_loop()]
+    on, off = (
+        simulate(noise, LINEAR.model_copy(update={"modulation": one}), FITTING, [], 0, acoustics=ears)
+        for one in (forced, Modulation(enabled=False))
+    )
+    gain = power_spectrogram(on.recording)[0] / power_spectrogram(off.recording)[0]
+    return 10 * np.log10(gain[20:420, 20:84:8]), on.truth
+
+
+@pytest.mark.parametrize(
+    ("pattern", "like_next_band", "like_next_period"),
+    [("in-phase", 1, 1), ("checkerboard", -1, 1), ("stepped", 0, 1), ("scattered", 0, 1), ("random", 0, 0)],
+)
+def test_each_pattern_has_its_own_order(pattern, like_next_band, like_next_period):
+    gain_db, truth = gating_db(pattern=pattern)
+    signs = np.sign(gain_db + 10)
+    assert (signs[:, 1:] * signs[:, :-1]).mean() == pytest.approx(like_next_band, abs=0.4)
+    assert (signs[10:] * signs[:-10]).mean() == pytest.approx(like_next_period, abs=0.25)
+    assert {event.kind for event in truth} == {"alpha"}
+
+
+def test_a_boost_raises_the_open_part_and_a_steady_cut_is_not_alpha():
+    assert np.quantile(gating_db(pattern="in-phase", boost_db=4)[0], 0.8) == pytest.approx(4, abs=0.5)
+    gain_db, truth = gating_db(duty=0, depth_db=12)
+    assert np.quantile(gain_db, [0.1, 0.9]) == pytest.approx([-12, -12], abs=1)
+    assert truth == []
 
 
 def test_a_seed_fixes_a_take_and_other_seeds_differ_like_repeats():

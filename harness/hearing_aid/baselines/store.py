@@ -58,7 +58,8 @@ class _Versioned(Schema):
         return self.model_copy(update={**fields, "history": (*self.history, change)})
 
     def sha256(self) -> str:
-        return text_sha256(self.model_dump_json())
+        """Of what its file holds, so that a key which a later version adds does not change it."""
+        return text_sha256(self.model_dump_json(exclude_unset=True))
 
 
 class DetectorBaseline(_Versioned):

@@ -126,22 +126,31 @@ class Aid:
             noise_rise_db=5 / self._hops(1000),
         )
 
-    def _make_gating(self, modulation: Modulation) -> loop.Gating:
-        band = self.frequencies_hz // modulation.band_hz
+    def _pattern_phase(self, modulation: Modulation) -> np.ndarray:
+        """How far each bin leads the clock, in periods, shaped (periods until it repeats, bins)."""
+        band = (self.frequencies_hz // modulation.band_hz).astype(int)
+        # Not drawn from the aid's stream, so that a change of settings keeps the pattern.
+        drawn = np.random.default_rng(int(self._pattern_start * 2**32)).random((61, band[-1] + 1))[:, band]
         phase = {
             "diagonal": self.frequencies_hz / modulation.band_hz / modulation.bands_per_period,
             "stepped": band / modulation.bands_per_period,
             "checkerboard": band / 2,
             "in-phase": band * 0,
+            "scattered": drawn[0],
+            "random": drawn,
         }[modulation.pattern]
+        return np.ascontiguousarray(np.atleast_2d(phase))
+
+    def _make_gating(self, modulation: Modulation) -> loop.Gating:
         return loop.Gating(
             enabled=modulation.enabled,
             transform=self._transform(np.arange(self._paths.shape[1])).astype(np.float32),
             allowed=(modulation.low_hz <= self.frequencies_hz) & (self.frequencies_hz <= modulation.high_hz),
-            phase=phase + self._pattern_start,
+            phase=self._pattern_phase(modulation) + self._pattern_start,
             periods_per_hop=1 / self._hops(modulation.period_ms),
             duty=float(modulation.duty),
             low_gain=10 ** (-modulation.depth_db / 20),
+            high_gain=10 ** (modulation.boost_db / 20),
             trigger=10 ** (modulation.trigger_db / 20),
             wait_hops=round(self._hops(modulation.wait_ms)),
             hold_hops=max(round(self._hops(modulation.hold_ms)), 4),

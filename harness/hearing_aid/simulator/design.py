@@ -7,7 +7,7 @@ from pydantic import Field, PositiveFloat
 from hearing_aid.events import Ear
 from hearing_aid.schema import Schema
 
-Pattern = Literal["diagonal", "checkerboard", "stepped", "in-phase"]
+Pattern = Literal["diagonal", "checkerboard", "stepped", "in-phase", "scattered", "random"]
 
 
 class Canceller(Schema):
@@ -29,8 +29,9 @@ class Modulation(Schema):
     wait_ms: float = Field(150, ge=0, description="How long the loop gain must stay over the trigger.")
     hold_ms: float = Field(100, ge=0)
     period_ms: float = Field(32, ge=4)
-    duty: float = Field(0.5, gt=0, lt=1, description="Share of a period at full gain.")
+    duty: float = Field(0.5, ge=0, lt=1, description="Share of a period at full gain; 0 is a steady cut.")
     depth_db: float = Field(30, ge=0)
+    boost_db: float = Field(0, ge=0, le=12, description="Raises the rest of the period.")
     band_hz: float = Field(312, ge=50)
     bands_per_period: float = Field(4, description="Slope of the stripes; the sign is their direction.")
     spread_hz: float = Field(600, ge=0, description="How far around a risky frequency the pattern reaches.")

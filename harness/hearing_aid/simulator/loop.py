@@ -48,10 +48,11 @@ class Gating(NamedTuple):
     enabled: bool
     transform: np.ndarray  # (path taps, 2 bins)
     allowed: np.ndarray  # (bins,)
-    phase: np.ndarray  # (bins,), in periods
+    phase: np.ndarray  # (periods until it repeats, bins), in periods
     periods_per_hop: float
     duty: float
     low_gain: float
+    high_gain: float
     trigger: float
     wait_hops: int
     hold_hops: int
@@ -152,12 +153,13 @@ def _watch_loop_gain(
 
 @_compiled
 def _gate(gain: np.ndarray, hop_index: int, gating: Gating, state: State, gated: np.ndarray) -> None:
+    periods = hop_index * gating.periods_per_hop
+    phase = gating.phase[int(periods) % len(gating.phase)]
     for k in range(len(gain)):
         if state.held_hops[k] > 0 and gating.allowed[k]:
             state.held_hops[k] -= 1
-            gated[k] = True
-            if (hop_index * gating.periods_per_hop + gating.phase[k]) % 1 >= gating.duty:
-                gain[k] *= gating.low_gain
+            gated[k] = gating.duty > 0  # a steady cut does not chirp
+            gain[k] *= gating.high_gain if (periods + phase[k]) % 1 < gating.duty else gating.low_gain
 
 
 @_compiled

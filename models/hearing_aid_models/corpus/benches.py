@@ -18,13 +18,16 @@ from hearing_aid.simulator.aid import quiet_gain
 from hearing_aid.simulator.design import AidDesign, Canceller, Modulation, Pattern
 from hearing_aid_models.corpus.sounds import Rng, log_uniform
 
+FAMILIES = [pattern for pattern in get_args(Pattern) if pattern != "random"]
+"""A pattern with no rhythm would teach that the speckle of a ringing loop is alpha. It is kept as a test."""
+
 
 def random_aid(level_db_spl: float, rate_hz: int, rng: Rng) -> AidDesign:
     canceller = Canceller(
         step=log_uniform(rng, 1e-4, 0.04) * (rng.random() < 0.8),
         length_ms=rng.uniform(2, 4.8),
         whitening=rng.choice([0, 0.7, 0.9, 0.97]),
-        shift_hz=rng.choice([-1, 1, 1]) * rng.uniform(3, 45) * (rng.random() < 0.4),
+        shift_hz=rng.choice([-1, 1, 1]) * rng.uniform(3, 45) * (rng.random() < 0.5),
         shift_above_hz=rng.choice([0, 500, 900, 1500]),
     )
     trim_db = {log_uniform(rng, 250, 9000): rng.normal(0, 6) for _ in range(rng.integers(5))}
@@ -53,16 +56,19 @@ def random_aid(level_db_spl: float, rate_hz: int, rng: Rng) -> AidDesign:
 
 
 def _random_modulation(rng: Rng) -> Modulation:
+    # Many aids just turn a risky band down. A loss of level must not pass for alpha.
+    steady = rng.random() < 0.1
     return Modulation(
-        enabled=rng.random() < 0.35,
-        pattern=rng.choice(get_args(Pattern)),
+        enabled=rng.random() < 0.52,
+        pattern=rng.choice(FAMILIES),
         trigger_db=rng.uniform(-4, 8),
         wait_ms=log_uniform(rng, 15, 500),
         hold_ms=log_uniform(rng, 50, 700),
-        period_ms=rng.uniform(8, 42),
-        duty=rng.uniform(0.38, 0.62),
-        depth_db=log_uniform(rng, 10, 70),
-        band_hz=log_uniform(rng, 150, 1000),
+        period_ms=log_uniform(rng, 7.5, 56),
+        duty=0 if steady else rng.uniform(0.35, 0.65),
+        depth_db=rng.uniform(4, 25) if steady else log_uniform(rng, 9, 70),
+        boost_db=rng.uniform(0, 4) * (rng.random() < 0.25),
+        band_hz=log_uniform(rng, 140, 1100),
         bands_per_period=rng.choice([-1, 1]) * log_uniform(rng, 2.5, 10),
         spread_hz=log_uniform(rng, 150, 2000),
         low_hz=rng.uniform(600, 1500),
@@ -73,19 +79,23 @@ def _random_modulation(rng: Rng) -> Modulation:
 def random_ears(
     aid: AidDesign, audiogram: Audiogram, level_db_spl: float, rate_hz: int, rng: Rng
 ) -> list[EarAcoustics]:
-    """Two ears in one room. Some pairs never howl, and some howl from start to end."""
-    rest_db, rise_db = [((-25, -10), (0, 6)), ((-10, 8), (4, 16)), ((2, 20), (0, 8))][
-        rng.choice(3, p=[0.1, 0.8, 0.1])
-    ]
+    """Two ears in one room. Some pairs never howl, and some howl from start to end.
+
+    Others ring over a broad band, which speckles the spectrum much as a faint pattern does.
+    """
+    loops = [((-25, -10), (0, 6)), ((-10, 8), (4, 16)), ((2, 20), (0, 8)), ((-6, 3), (0, 14))]
+    kind = rng.choice(len(loops), p=[0.08, 0.64, 0.08, 0.2])
+    (rest_db, rise_db), broad = loops[kind], kind == 3
     reverberation_s = log_uniform(rng, 0.1, 3.2)
-    direct_db = rng.uniform(-12, 22) if rng.random() < 0.55 else None
+    direct_db = rng.uniform(-12, 22) if rng.random() < (0.3 if broad else 0.55) else None
     gain_db = 20 * np.log10(quiet_gain(aid, audiogram, np.array([500.0, 1000, 2000])).mean())
     recorder_noise_db_spl = (level_db_spl + 65) / 2 + gain_db - rng.uniform(35, 75)
     twins = rng.random() < 0.2
-    path = _random_path(rate_hz, rng)
+    draw_path = _broad_path if broad else _random_path
+    path = draw_path(rate_hz, rng)
     ears = []
     for _ in range(2):
-        path = path if twins else _random_path(rate_hz, rng)
+        path = path if twins else draw_path(rate_hz, rng)
         loop_db = rng.uniform(*rest_db)
         near = [
             with_reflection(path, rng.uniform(-0.8, 0.8), rng.uniform(3e-5, 6e-4), rate_hz) for _ in OBSTACLES
@@ -116,6 +126,14 @@ def _random_path(rate_hz: int, rng: Rng) -> np.ndarray:
     for _ in range(rng.integers(2, 8)):
         centre_hz = log_uniform(rng, 1700, top_hz)
         resonances.append((centre_hz, log_uniform(rng, 350, 2200), rng.uniform(-unevenness_db, 0)))
+    return synthetic_path(resonances, rng.uniform(2e-4, 9e-4), rate_hz)
+
+
+def _broad_path(rate_hz: int, rng: Rng) -> np.ndarray:
+    """Many resonances side by side, which make a plateau with steep edges."""
+    low_hz = rng.uniform(1200, 3500)
+    centres_hz = np.arange(low_hz, min(low_hz * rng.uniform(1.6, 3.2), 7500), rng.uniform(300, 800))
+    resonances = [(centre_hz, rng.uniform(350, 900), rng.uniform(-4, 0)) for centre_hz in centres_hz]
     return synthetic_path(resonances, rng.uniform(2e-4, 9e-4), rate_hz)
 
 

@@ -24,7 +24,7 @@ def programme(sources: Sequence[Path], length: int, rate_hz: int, rng: Rng) -> n
         sound += _excerpt(sources[1], length, rate_hz, rng) * log_uniform(rng, 0.05, 1)
     if rng.random() < 0.15:
         sound = sound * log_uniform(rng, 0.001, 1) + _look_alike(length, rate_hz, rng)
-    if rng.random() < 0.12:
+    if rng.random() < 0.17:
         sound = sound * log_uniform(rng, 0.001, 0.5) + _rattle(length, rate_hz, rng)
     if rng.random() < 0.4:
         top_hz = log_uniform(rng, 1500, 9000) if rng.random() < 0.4 else rate_hz
@@ -92,7 +92,7 @@ def _rattle(length: int, rate_hz: int, rng: Rng) -> np.ndarray:
     """Creaks, engines and buzzes: clicks at the rates of alpha, which a ringing aid smears into stripes."""
     knots = rng.integers(2, 30)
     along = np.linspace(0, knots - 1, length)
-    rate_of_clicks_hz = log_uniform(rng, 15, 120) * 2 ** np.interp(
+    rate_of_clicks_hz = log_uniform(rng, 15, 350) * 2 ** np.interp(
         along, range(knots), rng.normal(0, 0.6, knots)
     )
     clicks = np.diff(np.floor(np.cumsum(rate_of_clicks_hz) / rate_hz), prepend=0)

@@ -60,5 +60,5 @@ def simulate_take(sources: Sequence[Path], seed: int, duration_s: float = 10) ->
         Audio(reference * (0.9 / (np.abs(reference).max() + 1e-12)), rate_hz),
         [replace(event, start_s=max(event.start_s, on_at_s)) for event in events if event.end_s > on_at_s],
         chosen[0],
-        aid.modulation.pattern if aid.modulation.enabled else None,
+        aid.modulation.pattern if aid.modulation.enabled and aid.modulation.duty else None,
     )
