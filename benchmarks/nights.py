@@ -22,7 +22,7 @@ from hearing_aid.gates.limits import Limits
 from hearing_aid.gates.pooled import judge_pooled
 from hearing_aid.gates.scenario import judge_scenario
 from hearing_aid.movement import Movement
-from hearing_aid.record import TakeRecord
+from hearing_aid.record import Cue, TakeRecord
 from hearing_aid.rigs.rig import open_rig
 from hearing_aid.runs.analysis import analyse
 from hearing_aid.runs.plan import Plan, take_seed
@@ -36,13 +36,14 @@ PLAN = Plan(PROJECT, PROJECT.aid("v2"), load_scenarios(PROJECT, BUILT_IN), ["sim
 SUITE = [scenario for scenario in PLAN.scenarios if scenario.name in PLAN.suite]
 CLEAN = [scenario for scenario in SUITE if not scenario.movements]
 
-UNCHANGED, NEW_HOWL = "unchanged", "a new 300 ms howl"
+UNCHANGED, NEW_HOWL, STUCK = "unchanged", "a new 300 ms howl", "unchanged, but the robot stays put"
 FIRMWARES = {
     UNCHANGED: AidDesign(),
     "twice the howl time": AidDesign(modulation=Modulation(wait_ms=290)),
     "twice the alpha time": AidDesign(modulation=Modulation(hold_ms=620)),
     "3 dB less gain": AidDesign(gain_db=-3),
     NEW_HOWL: AidDesign(modulation=Modulation(enabled=False)),
+    STUCK: AidDesign(),
 }
 # The new howl comes out of the loop too: one ear's path changes though the scenario moves nothing.
 SLIP = Movement(ear="left", start_s=1.7, travel_s=0.05, hold_s=0.28)
@@ -50,14 +51,16 @@ SLIP = Movement(ear="left", start_s=1.7, travel_s=0.05, hold_s=0.28)
 detector = cache(load_detector)
 
 
-def play(scenario, design, seed, unscheduled=()):
+def play(scenario, design, seed, happening=None):
+    """`happening` has the movements that really happen, where they are not the scenario's."""
     aid, programme = PLAN.aid, scenario.programme()
     setup = aid.profile.model_copy(update={"simulated": design})
     takes = []
     with open_rig("simulator", PROJECT.rig("simulator"), setup, aid.audiograms, DEMO, check=False) as rig:
         for repeat in range(1, scenario.repeats + 1):
             own_seed = take_seed(seed, scenario.name, repeat)
-            take = rig.play(programme.audio, (*scenario.movements, *unscheduled), own_seed)
+            take = rig.play(programme.audio, scenario.movements if happening is None else happening, own_seed)
+            take = replace(take, cues=tuple(cue(one, take.programme_s[0]) for one in scenario.movements))
             takes.append(
                 TakeRecord(
                     repeat=repeat,
@@ -68,6 +71,7 @@ def play(scenario, design, seed, unscheduled=()):
                     programme_s=take.programme_s,
                     recording_full_scale_pa=take.recording_full_scale_pa,
                     reference_full_scale_pa=1,
+                    cues=take.cues,
                     **dict.fromkeys(("recording", "reference", "labels")),
                     **vars(analyse(take, detector(), aid.audiograms, programme.speech)),
                 )
@@ -75,11 +79,18 @@ def play(scenario, design, seed, unscheduled=()):
     return PLAN.item(scenario, detector().sha256).model_copy(update={"takes": tuple(takes)})
 
 
+def cue(movement, after_s):
+    start_s = after_s + movement.start_s
+    return Cue(movement=movement.model_copy(update={"start_s": start_s}), given_s=start_s)
+
+
 def night(firmware, seed):
     """The scenarios that this firmware changes. The new howl visits each clean scenario in turn."""
     if firmware == NEW_HOWL:
         return [play(CLEAN[seed % len(CLEAN)], FIRMWARES[firmware], seed, [SLIP])]
-    return [play(scenario, FIRMWARES[firmware], seed) for scenario in SUITE]
+    return [
+        play(scenario, FIRMWARES[firmware], seed, [] if firmware == STUCK else None) for scenario in SUITE
+    ]
 
 
 def red_gates(items, store):

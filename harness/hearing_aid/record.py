@@ -86,6 +86,8 @@ class TakeRecord(Schema):
     events: tuple[Event, ...] = ()
     """In the recording's time."""
     measures: dict[Ear, EarMeasures] = {}
+    disturbances: tuple[float, ...] = ()
+    """Per cue, how plainly the ears show the movement. About 1 is not at all."""
 
 
 class GateResult(Schema):

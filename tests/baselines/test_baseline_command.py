@@ -11,7 +11,7 @@ from hearing_aid.gates.scenario import judge_scenario
 from hearing_aid.record import Identity, ModelRecord, Problem, RigRecord, RunRecord
 from hearing_aid.runs.folder import stored, write_run
 from hearing_aid_cli.commands.baseline import app
-from support.judged import NOW, howl, item, take
+from support.judged import NOW, howl, item, moved, take
 
 CONFIG = """
 [rigs.bench]
@@ -139,6 +139,15 @@ def test_a_failure_takes_a_flag(run, store, worse, culprit, older_than_the_basel
     assert files(store) == before
     accept(folder, "--accept-failed")
     assert store.read("speech").accepted.action == "accepted though failed"
+
+
+def test_a_run_with_no_sign_of_its_movement_takes_the_flag_too(run, store):
+    accept(run(speech=moved(howl(1.2, 0.4))))
+    still = run(speech=moved(disturbance=1.1))
+    with pytest.raises(HearingAidError, match="--accept-failed"):
+        accept(still)
+    accept(still, "--accept-failed")
+    assert not store.read("speech").takes[0].events
 
 
 def test_a_first_baseline_over_a_ceiling_takes_the_flag_too(run):

@@ -54,6 +54,14 @@ def test_a_dead_battery_is_an_error(demo):
     assert set(demo.pytest("-k", SOME, aid="v2-dead-battery").outcomes.values()) == {"error"}
 
 
+def test_a_robot_that_stays_put_makes_the_moving_scenarios_errors(demo, monkeypatch):
+    monkeypatch.setattr(SimulatedBench, "move", lambda bench, movement, wait_until: movement.start_s)
+    result = demo.pytest("-k", SOME, aid="v2", seed=2026)
+    assert result.outcomes["speech-phone"] == result.outcomes["flute-hand"] == "error"
+    assert result.items["kettle-still"].verdict == "passed"
+    assert "movement: " in result.text and "the hand came at 0.7 s" in result.text
+
+
 def test_an_aid_whose_artefacts_moved_fails_on_the_timeline_alone(demo, monkeypatch):
     def late_feedback(bench, movement, wait_until):
         move(bench, movement.model_copy(update={"start_s": movement.start_s + 0.9}), wait_until)

@@ -4,7 +4,8 @@ from datetime import UTC, datetime
 
 from hearing_aid.baselines.store import Baseline, BaselineStore, Change
 from hearing_aid.events import EARS, Event
-from hearing_aid.record import Conditions, EarAlignment, EarMeasures, ItemRecord, StoredFile, TakeRecord
+from hearing_aid.movement import Movement
+from hearing_aid.record import Conditions, Cue, EarAlignment, EarMeasures, ItemRecord, StoredFile, TakeRecord
 
 NOW = datetime(2026, 5, 1, tzinfo=UTC)
 PROGRAMME_S = 4.0
@@ -60,6 +61,12 @@ def take(*events, gain_db=20.0, lag_s=0.0, **changes):
         events=tuple(event.shifted(0.5 + lag_s) for event in events),
         measures={ear: measures(ear) for ear in EARS},
     )
+
+
+def moved(*events, disturbance=5.0):
+    """A take in which a hand is at the left ear from 1 s to 2.6 s of the programme."""
+    cue = Cue(movement=Movement(ear="left", start_s=1.5), given_s=1.5)
+    return take(*events).model_copy(update={"cues": (cue,), "disturbances": (disturbance,)})
 
 
 def item(takes, name="speech", **conditions):

@@ -16,6 +16,7 @@ from hearing_aid.errors import HearingAidError
 from hearing_aid.gates.comparable import CONDITIONS, differences
 from hearing_aid.gates.detector import DETECTOR, judge_detector
 from hearing_aid.gates.limits import Limits
+from hearing_aid.gates.movement import MOVEMENT
 from hearing_aid.gates.pooled import judge_pooled
 from hearing_aid.gates.scenario import is_whole, judge_scenario, judged_takes
 from hearing_aid.record import Conditions, ItemRecord, RunRecord, TakeRecord
@@ -92,7 +93,7 @@ def propose(project: Project, folders: Sequence[Path], names: Sequence[str] = ()
         item.name: item.message.partition(":")[0]
         for folder, run in runs.items()
         for item in _verdicts(run, [item for at, item in chosen if at == folder], store, aid.limits)
-        if item.verdict == "failed"
+        if item.verdict == "failed" or any(gate.gate == MOVEMENT for gate in item.gates)
     }
     with_detector = scored and (not names or DETECTOR.name in names or not store.read_detector())
     return Proposal(store, list(runs.values()), _candidates(chosen, store), with_detector, failures, left_out)
@@ -156,9 +157,9 @@ def _one_kind(runs: Sequence[RunRecord]) -> RunRecord:
 
 
 def _is_valid(item: ItemRecord) -> bool:
-    """Whether nothing kept it from a verdict but, at most, the want of a baseline."""
+    """Whether nothing kept it from a verdict but, at most, what its baseline lacks or leads it to expect."""
     invalid = {gate.gate for gate in item.gates if gate.outcome == "invalid"}
-    return is_whole(item) and (item.verdict != "invalid" or invalid == {"baseline"})
+    return is_whole(item) and (item.verdict != "invalid" or invalid in ({"baseline"}, {MOVEMENT}))
 
 
 def _verdicts(

@@ -12,6 +12,7 @@ from hearing_aid.gates.bench import figure_rules
 from hearing_aid.gates.comparable import comparable_baseline
 from hearing_aid.gates.compare import Pair, Rule, compare, evidence, judge_take, verdict
 from hearing_aid.gates.limits import Limits
+from hearing_aid.gates.movement import missed_movements
 from hearing_aid.gates.rules import compare_gain, intelligibility, longest_howl, time_fractions
 from hearing_aid.gates.timeline import compare_timeline, not_applicable, programme_events
 from hearing_aid.gates.verdict import against_release, conclude, unjudged
@@ -42,7 +43,10 @@ def judge_scenario(
     rules = _rules(pair, limits)
     risk = limits.false_alarm_percent / 100 / 2 / max(scenarios, 1) / len(EARS) / (len(rules) + 1)
     gates = _compare_all(pair, rules, limits, risk)
-    if any(gate.outcome == "failed" and gate.gate in KINDS for gate in gates):
+    failed = {gate.gate for gate in gates if gate.outcome == "failed"}
+    if "gain" not in failed:  # A loop that lost its gain hardly feels a hand.
+        gates += missed_movements(pair)
+    if failed & set(KINDS):
         gates += [not_applicable(ear, "the amount of artefact has already failed") for ear in EARS]
     else:
         gates += [compare_timeline(pair, ear, limits) for ear in EARS]

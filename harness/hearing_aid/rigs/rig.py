@@ -72,7 +72,7 @@ class Rig:
 
         shifted = [one.model_copy(update={"start_s": one.start_s + programme_s[0]}) for one in movements]
         take = self.audio.play(stimulus, seed, [partial(cue, movement) for movement in shifted])
-        cues.sort(key=lambda one: one.movement.start_s)
+        cues.sort(key=lambda one: (one.movement.start_s, shifted.index(one.movement)))
         return replace(
             take, programme_s=programme_s, cues=tuple(cues), problems=(*problems, *_mistimed(cues))
         )

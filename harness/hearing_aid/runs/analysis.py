@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from hearing_aid.audio import Audio
 from hearing_aid.audiogram import Audiogram
 from hearing_aid.detection import Detector
+from hearing_aid.disturbance import disturbances
 from hearing_aid.events import EARS, Ear, Event
 from hearing_aid.measures import measure
 from hearing_aid.record import EarAlignment, EarMeasures, Problem
@@ -20,6 +21,7 @@ class Analysis:
     alignment: dict[Ear, EarAlignment] = field(default_factory=dict)
     events: tuple[Event, ...] = ()
     measures: dict[Ear, EarMeasures] = field(default_factory=dict)
+    disturbances: tuple[float, ...] = ()
 
 
 def analyse(
@@ -47,4 +49,5 @@ def analyse(
         alignment,
         events,
         measure(take, alignment, events, audiograms, speech=speech, at_eardrum=at_eardrum),
+        disturbances(take, max(found, key=lambda one: one.confidence).lag_s),
     )
