@@ -12,7 +12,9 @@ import subprocess
 import sys
 import tempfile
 import time
+from functools import partial
 from pathlib import Path
+from typing import get_args
 
 import numpy as np
 
@@ -22,13 +24,12 @@ from hearing_aid.evaluation import evaluate
 from hearing_aid.labelled import find_recordings
 from hearing_aid.labels import write_labels
 from hearing_aid.simulator.bench import RATE_HZ, simulate
-from hearing_aid.simulator.design import AidDesign, Modulation
+from hearing_aid.simulator.design import AidDesign, Modulation, Pattern
 from hearing_aid_models.corpus.benches import random_movements
-from hearing_aid_models.corpus.folder import write_takes
 from hearing_aid_models.detector.training import Training
 from hearing_aid_models.detector.weights import MODES, save_networks
 from hearing_aid_models.loading import load_detector
-from hearing_aid_models.training import device
+from hearing_aid_models.training import CORPUS_TAKES, corpus, device
 
 COMMAND = Path(sys.executable).with_name("hearing-aid")
 FITTING = (STANDARD_AUDIOGRAMS["N3"],) * 2
@@ -72,27 +73,32 @@ def fine_tune(sources, scratch, arguments):
 
 
 def unseen(sources, scratch, arguments):
-    model = arguments.model or scratch / "without.safetensors"
-    if not arguments.model:
-        list(write_takes(sources, scratch / "all", range(arguments.takes), 7.3, os.cpu_count()))
-        kept = [one for one in find_recordings([scratch / "all"]) if not one.name.endswith(arguments.family)]
+    """The corpus and the trained networks stay in --work, and are used again."""
+    work = arguments.work or scratch
+    model = work / f"without-{'-'.join(arguments.family)}.safetensors"
+    if not model.exists():
+        left_out = tuple(arguments.family)
+        kept = [one for one in corpus(sources, work, arguments.takes) if not one.name.endswith(left_out)]
         training = Training(kept, model, steps=arguments.steps, batch=arguments.batch, device=device())
         save_networks(model, dict.fromkeys(MODES, training.train_network("guided", training.split()[0])))
+    for family in arguments.family:
+        seeds = range(10**6, 10**6 + 420, 7)
+        takes = write_aid_takes(sources, scratch / family, seeds, partial(random_pattern, family))
+        for result in evaluate(takes, [load_detector(model), load_detector()]).models:
+            matrix = np.array(result.per_ear["pooled"].confusion)
+            recall, precision = matrix[2:, 2:].sum() / np.array([matrix[2:].sum(), matrix[:, 2:].sum()])
+            print(f"{family}, {result.name}: alpha recall {recall:.3f}, precision {precision:.3f}")
 
-    def modulation_of(rng):
-        return Modulation(
-            pattern=arguments.family,
-            period_ms=rng.uniform(8, 40),
-            duty=rng.uniform(0.4, 0.6),
-            depth_db=rng.uniform(10, 60),
-            band_hz=rng.uniform(150, 1000),
-            trigger_db=rng.uniform(0, 7),
-        )
 
-    takes = write_aid_takes(sources, scratch / "test", range(10**6, 10**6 + 420, 7), modulation_of)
-    for detector in (load_detector(model), load_detector()):
-        matrix = np.array(evaluate(takes, [detector]).models[0].per_ear["pooled"].confusion)
-        print(f"{detector.name}: alpha recall {matrix[2:, 2:].sum() / matrix[2:].sum():.3f}")
+def random_pattern(family, rng):
+    return Modulation(
+        pattern=family,
+        period_ms=rng.uniform(8, 40),
+        duty=rng.uniform(0.4, 0.6),
+        depth_db=rng.uniform(10, 60),
+        band_hz=rng.uniform(150, 1000),
+        trigger_db=rng.uniform(0, 7),
+    )
 
 
 def memory(sources, scratch, arguments):
@@ -110,11 +116,11 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("trial", choices=trials)
     parser.add_argument("sources", type=Path)
-    parser.add_argument("--family", default="checkerboard")
-    parser.add_argument("--takes", type=int, default=18_000)
-    parser.add_argument("--steps", type=int, default=6000)
+    parser.add_argument("--family", nargs="+", choices=get_args(Pattern), default=["checkerboard"])
+    parser.add_argument("--takes", type=int, default=CORPUS_TAKES)
+    parser.add_argument("--steps", type=int, default=15_000)
     parser.add_argument("--batch", type=int, default=48)
-    parser.add_argument("--model", type=Path, help="one that was trained without the family")
+    parser.add_argument("--work", type=Path)
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as name:
         trials[arguments.trial](

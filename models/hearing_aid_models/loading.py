@@ -32,7 +32,7 @@ def load_detector(name_or_path: str | Path = "default") -> Detector:
         from hearing_aid_models.ninos import load_ninos
 
         return load_ninos(path)
-    if _architecture(path) == "lauridsen":
+    if read_metadata(path).get("architecture") == "lauridsen":
         from hearing_aid_models.lauridsen.detector import load_lauridsen
 
         return load_lauridsen(path)
@@ -42,10 +42,10 @@ def load_detector(name_or_path: str | Path = "default") -> Detector:
     return NetworkDetector(path.stem, file_sha256(path), load_networks(path))
 
 
-def _architecture(path: Path) -> str | None:
+def read_metadata(path: Path) -> dict[str, str]:
     try:
         with safe_open(path, "np") as file:
-            return (file.metadata() or {}).get("architecture")
+            return file.metadata() or {}
     except SafetensorError as error:
         raise HearingAidError(
             f"{path}: not a safetensors file ({error}). Name a file that `hearing-aid train` wrote; "

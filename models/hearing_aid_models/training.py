@@ -4,6 +4,7 @@ python -m hearing_aid_models.training SOURCES WORK
 """
 
 import os
+import shutil
 import sys
 import tempfile
 from collections.abc import Callable, Sequence
@@ -16,12 +17,12 @@ from hearing_aid.errors import HearingAidError
 from hearing_aid.labelled import Recording, find_recordings
 from hearing_aid_models.corpus.folder import write_takes
 from hearing_aid_models.detector.training import Training
-from hearing_aid_models.detector.weights import load_networks, save_networks
 from hearing_aid_models.lauridsen.training import train_lauridsen
 from hearing_aid_models.loading import SHIPPED, model_path
 from hearing_aid_models.ninos import save_ninos, tune_ninos
 
 Progress = Callable[[str], None]
+CORPUS_TAKES = 20_000
 _TAKE_S = 7.3
 _REHEARSAL_SEED = 1_000_000
 
@@ -75,32 +76,31 @@ def train_rival(name: str, recordings: Sequence[Recording], out: Path, seed: int
 
 
 def _simulated(sources: Sequence[Path], folder: Path, seeds: range, jobs: int) -> list[Recording]:
+    """Takes of the training corpus. Those of an earlier call are used again."""
     if len(list(folder.glob("*.txt"))) < len(seeds):
         list(write_takes(sources, folder, seeds, _TAKE_S, jobs))
     return find_recordings([folder])
+
+
+def corpus(sources: Sequence[Path], work: Path, takes: int = CORPUS_TAKES) -> list[Recording]:
+    return _simulated(sources, work / "takes", range(takes), min(os.cpu_count() or 1, 60))
 
 
 def rebuild(
     sources: Sequence[Path],
     work: Path,
     out: Path,
-    first_takes: int = 18_000,
-    second_takes: int = 6000,
-    steps: tuple[int, int] = (30_000, 6000),
-    batch: int = 48,
+    takes: int = CORPUS_TAKES,
+    steps: int | None = None,
+    batch: int | None = None,
 ) -> None:
-    """The recipe of the shipped detectors. The guided network has a second stage, on new takes."""
-    jobs = min(os.cpu_count() or 1, 60)
-    takes = _simulated(sources, work / "first", range(first_takes), jobs)
+    """The recipe of the shipped detectors."""
+    recordings = corpus(sources, work, takes)
     for rival in ("lauridsen", "ninos"):
-        train_rival(rival, takes, out / SHIPPED[rival].name, 0, print)
-    start = work / "first.safetensors"
-    if not start.exists():
-        print(Training(takes, start, None, (), steps[0], batch, device=device()).run())
-    takes = _simulated(sources, work / "second", range(first_takes, first_takes + second_takes), jobs)
-    tuning = Training(takes, work / "second.safetensors", start, (), steps[1], batch, device=device())
-    guided = tuning.train_network("guided", tuning.split()[0])
-    save_networks(out / SHIPPED["default"].name, load_networks(start) | {"guided": guided})
+        train_rival(rival, recordings, out / SHIPPED[rival].name, 0, print)
+    model = work / SHIPPED["default"].name
+    print(Training(recordings, model, steps=steps, batch=batch, device=device()).run())
+    shutil.copy(model, out)
 
 
 if __name__ == "__main__":

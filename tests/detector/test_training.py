@@ -120,8 +120,6 @@ def test_a_label_with_no_ear_is_met_by_either_ear():
 
 def test_the_recipe_makes_every_shipped_model(tmp_path, monkeypatch):
     monkeypatch.setattr("os.cpu_count", lambda: 1)
-    training.rebuild(
-        SPEECH, tmp_path / "work", tmp_path, first_takes=8, second_takes=4, steps=(1, 1), batch=2
-    )
+    training.rebuild(SPEECH, tmp_path / "work", tmp_path, takes=8, steps=1, batch=2)
     rebuilt = [load_detector(tmp_path / path.name) for path in SHIPPED.values()]
     assert [detector.name for detector in rebuilt] == list(SHIPPED)

@@ -1,11 +1,14 @@
-"""Labs keep runs and baselines for years. `version_1/` was written once, and is never to be made again."""
+"""Labs keep runs, baselines and models for years. `version_1/` is never to be made again."""
 
 import json
 import shutil
 import wave
 from pathlib import Path
 
+import numpy as np
 import pytest
+import torch
+from safetensors.torch import load_file
 
 from hearing_aid.config import load_project
 from hearing_aid.errors import HearingAidError
@@ -15,6 +18,7 @@ from hearing_aid.runs.folder import read_run
 from hearing_aid.runs.plan import Plan
 from hearing_aid.scenario_files import load_scenarios
 from hearing_aid.sign_off.decision import decide
+from hearing_aid_models.detector.weights import load_networks
 from hearing_aid_reports.run_report import write_run_report
 from hearing_aid_reports.trend import write_trend
 from hearing_aid_scenarios import BUILT_IN
@@ -55,7 +59,16 @@ def test_a_baseline_still_matches_its_scenario_and_judges(plan, tmp_path):
     same = judge_scenario(today.model_copy(update={"takes": store.read("hiss").takes}), store, limits, 1)
     worse = judge_scenario(today.model_copy(update={"takes": run.items[0].takes}), store, limits, 1)
     assert (same.verdict, worse.message.partition(":")[0]) == ("passed", "gain")
+    assert worse.baseline.sha256 == run.items[0].baseline.sha256
     assert judge_detector(run.model, store, limits).verdict == "passed"
+
+
+def test_a_model_answers_as_it_did():
+    """The model is tiny and untrained. `logits` are its answers to these planes."""
+    folder = Path(__file__).with_name("version_1")
+    planes = torch.from_numpy(np.random.default_rng(0).normal(0, 3, (1, 40, 128, 4)).astype("f4"))
+    answers = {mode: network(planes) for mode, network in load_networks(folder / "model.safetensors").items()}
+    torch.testing.assert_close(answers, load_file(folder / "logits.safetensors"))
 
 
 def test_a_later_version_is_refused_by_name(plan, tmp_path):

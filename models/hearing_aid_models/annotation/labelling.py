@@ -18,7 +18,7 @@ from hearing_aid.schema import Schema
 from hearing_aid_models.annotation.evidence import gather
 from hearing_aid_models.annotation.objections import objections
 from hearing_aid_models.detector.description import joined
-from hearing_aid_models.detector.stretches import stretches
+from hearing_aid_models.detector.stretches import StretchDetector, stretches
 
 SHORTEST_RECORDING_S = 0.5
 _VERSION = version("pytest-hearing-aid")
@@ -34,16 +34,15 @@ def annotate(recording: Sound, reference: Sound | None, detector: Detector) -> l
         raise CannotJudge(f"it has {recording.channels} channels. Name left and right, as in --channels 1,2.")
     if recording.length < SHORTEST_RECORDING_S * recording.rate_hz:
         raise CannotJudge(f"it lasts under {SHORTEST_RECORDING_S} s, too short to judge.")
-    # Our detector works on the same stretches as the evidence, so they are made once.
-    events_in = getattr(detector, "events_in", None)
     evidence = []
     pieces: list[Event] = []
     for stretch in stretches(recording, reference):
         evidence.append(gather(stretch, detector))
-        pieces += events_in(stretch) if events_in else []
+        if isinstance(detector, StretchDetector):
+            pieces += detector.events_in(stretch)
     if reason := next(objections(evidence, reference is not None), None):
         raise CannotJudge(reason)
-    return joined(pieces) if events_in else detector.detect(recording, reference)
+    return joined(pieces) if isinstance(detector, StretchDetector) else detector.detect(recording, reference)
 
 
 def _fingerprint(path: Path) -> tuple[int, int]:

@@ -13,6 +13,7 @@ from torch.nn.functional import binary_cross_entropy_with_logits
 from hearing_aid.files import replacing
 from hearing_aid_models.detector.examples import IN_SOME_EAR, UNKNOWN, Excerpts, Pool
 from hearing_aid_models.detector.network import Network
+from hearing_aid_models.detector.optimiser import Optimiser
 
 _REPORTS = 20
 
@@ -51,21 +52,20 @@ def fit(
         network.load_state_dict(stored)
         progress(f"resuming at step {first_step}")
     network.to(device).train()
-    on_gpu = device.type == "cuda"
-    optimiser = torch.optim.AdamW(network.parameters(), weight_decay=0.02, fused=True)
+    has_bfloat16 = device.type == "cuda" or torch.cpu.get_capabilities().get("avx512_bf16", False)
+    optimiser = Optimiser(network)
     total = torch.zeros((), device=device)
     every = max(schedule.steps // _REPORTS, 1)
     for step, (inputs, targets) in enumerate(
         _batches(excerpts, schedule, first_step, device), first_step + 1
     ):
-        optimiser.param_groups[0]["lr"] = schedule.rate_at(step - 1)
-        with torch.autocast(device.type, torch.bfloat16, enabled=on_gpu):
+        with torch.autocast(device.type, torch.bfloat16, enabled=has_bfloat16):
             logits = network(inputs.flatten(0, 1))
         loss = loss_of(logits.float().view(targets.shape), targets)
-        optimiser.zero_grad()
+        network.zero_grad()
         loss.backward()
         torch.nn.utils.clip_grad_norm_(network.parameters(), 1)
-        optimiser.step()
+        optimiser.step(schedule.rate_at(step - 1))
         total += loss.detach()
         if step % every == 0:
             progress(f"step {step} of {schedule.steps}, loss {total.item() / every:.4f}")

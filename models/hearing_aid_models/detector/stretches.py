@@ -4,12 +4,13 @@ import itertools
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import Protocol, runtime_checkable
 
 import numpy as np
 
 from hearing_aid.alignment import SEARCH_FRAMES, find_lags
 from hearing_aid.audio import Sound
-from hearing_aid.events import FRAME_S, frame_count
+from hearing_aid.events import FRAME_S, Event, frame_count
 from hearing_aid.spectra import power_spectrogram, read_padded
 from hearing_aid_models.detector.features import NETWORK_BINS
 from hearing_aid_models.detector.prediction import BLOCK_FRAMES, TINY
@@ -44,6 +45,13 @@ class Stretch:
     """The reference's power, aligned with each ear."""
     lags: list[tuple[float, float]]
     """Per ear, the lag in frames and the confidence in it."""
+
+
+@runtime_checkable
+class StretchDetector(Protocol):
+    """A detector that can share its stretches with others who need them."""
+
+    def events_in(self, stretch: Stretch) -> Iterator[Event]: ...
 
 
 def stretches(recording: Sound, reference: Sound | None) -> Iterator[Stretch]:

@@ -19,7 +19,7 @@ from hearing_aid_models.detector.weights import MODES, load_networks, save_netwo
 
 WIDTHS = {"guided": (32, 40, 40, 64), "blind": (48, 48, 64, 64, 96, 96, 96)}
 """With no reference the task is harder, and has no speed to keep."""
-FROM_SCRATCH = Schedule(steps=30_000, batch=48, learning_rate=4e-3, steps_per_excerpt=2)
+FROM_SCRATCH = Schedule(steps=50_000, batch=48, learning_rate=6e-3, steps_per_excerpt=2)
 FINE_TUNING = Schedule(steps=300, batch=6, learning_rate=2e-4)
 _MOST_HELD_OUT = 150
 

@@ -4,16 +4,16 @@ import json
 from pathlib import Path
 
 import torch
-from safetensors import SafetensorError, safe_open
-from safetensors.torch import save_file
+from safetensors.torch import load_file, save
 from torch import nn
 
 from hearing_aid.errors import HearingAidError
 from hearing_aid.files import replacing
 from hearing_aid_models.detector.network import Network
+from hearing_aid_models.loading import read_metadata
 
 ARCHITECTURE = "excess"
-FORMAT_VERSION = "1"
+FORMAT_VERSION = "2"
 MODES = ("guided", "blind")
 """With the reference, and without."""
 
@@ -24,33 +24,38 @@ def save_networks(path: Path, networks: dict[str, Network]) -> None:
     }
     widths = json.dumps({mode: network.widths for mode, network in networks.items()})
     with replacing(path) as partial:
-        save_file(
-            tensors,
-            partial,
-            {"architecture": ARCHITECTURE, "format_version": FORMAT_VERSION, "widths": widths},
+        partial.write_bytes(
+            save(tensors, {"architecture": ARCHITECTURE, "format_version": FORMAT_VERSION, "widths": widths})
         )
 
 
 def load_networks(path: Path) -> dict[str, Network]:
-    try:
-        file = safe_open(path, "pt")
-    except SafetensorError as error:
-        raise HearingAidError(f"{path}: not a safetensors file ({error})") from error
-    with file:
-        metadata, tensors = file.metadata() or {}, {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
-    if (metadata.get("architecture"), metadata.get("format_version")) != (ARCHITECTURE, FORMAT_VERSION):
+    metadata = read_metadata(path)
+    version = metadata.get("format_version")
+    if metadata.get("architecture") != ARCHITECTURE or version not in ("1", FORMAT_VERSION):
         raise HearingAidError(
-            f"{path}: not a detector of format version {FORMAT_VERSION}. Name a file that "
+            f"{path}: not a detector of format version 1 or {FORMAT_VERSION}. Name a file that "
             "`hearing-aid train` wrote, or upgrade pytest-hearing-aid if a newer one wrote it."
         )
+    tensors = load_file(path)
     # A network that answers NaN would find nothing, and so pass every aid.
     if not all(torch.isfinite(tensor).all() for tensor in tensors.values()):
         raise HearingAidError(f"{path}: has non-finite weights. Train it again.")
     try:
         networks = {mode: Network(json.loads(metadata["widths"])[mode]).eval() for mode in MODES}
-        nn.ModuleDict(networks).load_state_dict(tensors)
-    except (KeyError, ValueError, RuntimeError) as error:
+        both = nn.ModuleDict(networks)
+        both.load_state_dict(_from_version_1(tensors, both) if version == "1" else tensors)
+    except (KeyError, ValueError, RuntimeError, StopIteration) as error:
         raise HearingAidError(
             f"{path}: its weights do not fit its description. Copy or train it again."
         ) from error
     return networks
+
+
+def _from_version_1(tensors: dict[str, torch.Tensor], networks: nn.Module) -> dict[str, torch.Tensor]:
+    """It had no rhythm, and its temporal kernels stood upright. It answers as it did."""
+    return (
+        tensors
+        | {name: one.mT for name, one in tensors.items() if ".temporal." in name and one.ndim == 4}
+        | {name: 0 * one for name, one in networks.state_dict().items() if ".rhythm." in name}
+    )
