@@ -14,7 +14,6 @@ import tempfile
 import time
 from functools import partial
 from pathlib import Path
-from typing import get_args
 
 import numpy as np
 
@@ -24,8 +23,8 @@ from hearing_aid.evaluation import evaluate
 from hearing_aid.labelled import find_recordings
 from hearing_aid.labels import write_labels
 from hearing_aid.simulator.bench import RATE_HZ, simulate
-from hearing_aid.simulator.design import AidDesign, Modulation, Pattern
-from hearing_aid_models.corpus.benches import random_movements
+from hearing_aid.simulator.design import AidDesign, Modulation
+from hearing_aid_models.corpus.benches import FAMILIES, random_movements
 from hearing_aid_models.detector.training import Training
 from hearing_aid_models.detector.weights import MODES, save_networks
 from hearing_aid_models.loading import load_detector
@@ -81,7 +80,7 @@ def unseen(sources, scratch, arguments):
         kept = [one for one in corpus(sources, work, arguments.takes) if not one.name.endswith(left_out)]
         training = Training(kept, model, steps=arguments.steps, batch=arguments.batch, device=device())
         save_networks(model, dict.fromkeys(MODES, training.train_network("guided", training.split()[0])))
-    for family in arguments.family:
+    for family in [*arguments.family, "random"]:  # no corpus holds the last
         seeds = range(10**6, 10**6 + 420, 7)
         takes = write_aid_takes(sources, scratch / family, seeds, partial(random_pattern, family))
         for result in evaluate(takes, [load_detector(model), load_detector()]).models:
@@ -116,7 +115,7 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("trial", choices=trials)
     parser.add_argument("sources", type=Path)
-    parser.add_argument("--family", nargs="+", choices=get_args(Pattern), default=["checkerboard"])
+    parser.add_argument("--family", nargs="+", choices=FAMILIES, default=["checkerboard"])
     parser.add_argument("--takes", type=int, default=CORPUS_TAKES)
     parser.add_argument("--steps", type=int, default=15_000)
     parser.add_argument("--batch", type=int, default=48)

@@ -11,8 +11,9 @@ from hearing_aid.simulator.design import AidDesign, Modulation
 from hearing_aid_models.corpus.benches import FAMILIES
 from hearing_aid_models.detector.features import NETWORK_BINS, PLANES
 from hearing_aid_models.detector.rhythm import Rhythm
+from hearing_aid_models.detector.sureness import least_sureness
 from hearing_aid_models.loading import load_detector
-from support.takes import FITTING, voice
+from support.takes import FITTING, disturbed, voice
 
 
 def flicker_spectrum(period_ms, phases):
@@ -58,3 +59,23 @@ def test_every_family_is_found_and_so_is_one_that_training_leaves_out(pattern):
 def test_a_band_that_is_just_turned_down_is_not_alpha(depth_db, reference):
     _, found = alpha_masks(Modulation(duty=0, depth_db=depth_db, trigger_db=3), 0, reference)
     assert not found.any()
+
+
+def test_alpha_counts_only_where_it_is_plain_at_some_moment():
+    detector = load_detector()
+    assert detector.networks["guided"].least_sureness > 0
+    kinds = []
+    for bar in (0, 1000):
+        detector.networks["guided"].least_sureness.fill_(bar)
+        kinds.append({event.kind for event in detector.detect(disturbed().recording, voice())})
+    assert kinds == [{"howl", "alpha"}, {"howl"}]
+
+
+@pytest.mark.parametrize(
+    ("logits", "bar"),
+    [([9] * 50, 6), ([9] * 49 + [1.5], 6), ([9] * 45 + [3.5] * 5, 3), ([0.5] * 50, 0), ([-3], 0), ([], 0)],
+    ids=["all plain", "one faint", "a tenth faint", "all faint", "none found", "no recordings"],
+)
+def test_the_bar_is_set_so_that_little_true_alpha_is_lost(logits, bar):
+    examples = [(np.full((2, 40), float(logit)), np.ones((2, 40), dtype=bool)) for logit in logits]
+    assert least_sureness(examples) == bar

@@ -67,7 +67,9 @@ def test_a_model_answers_as_it_did():
     """The model is tiny and untrained. `logits` are its answers to these planes."""
     folder = Path(__file__).with_name("version_1")
     planes = torch.from_numpy(np.random.default_rng(0).normal(0, 3, (1, 40, 128, 4)).astype("f4"))
-    answers = {mode: network(planes) for mode, network in load_networks(folder / "model.safetensors").items()}
+    networks = load_networks(folder / "model.safetensors")
+    answers = {mode: network(planes) for mode, network in networks.items()}
+    assert not any(network.least_sureness for network in networks.values())
     torch.testing.assert_close(answers, load_file(folder / "logits.safetensors"))
 
 

@@ -9,9 +9,10 @@ import torch
 from hearing_aid.audio import Sound
 from hearing_aid.events import EARS, FRAME_S, KINDS, Ear, Event, Kind, tidy, to_events
 from hearing_aid_models.detector.description import describe, describe_high, joined
-from hearing_aid_models.detector.features import features_of
+from hearing_aid_models.detector.features import Features, features_of
 from hearing_aid_models.detector.network import Network
 from hearing_aid_models.detector.stretches import Stretch, other_ears, stretches
+from hearing_aid_models.detector.sureness import sureness
 from hearing_aid_models.detector.tones import high_howls, steady_howls
 
 # Rattles and echoes flicker a little like alpha; true alpha is seldom in doubt.
@@ -31,14 +32,16 @@ class NetworkDetector:
 
     def events_in(self, stretch: Stretch) -> Iterator[Event]:
         """The events in a stretch's own frames, in the recording's time. `joined` makes them whole."""
-        played = other_ears(stretch.heard) if stretch.played is None else stretch.played
-        steady = steady_howls(stretch, ears_differ=bool(played[:, ::16].any()))
+        steady = steady_howls(stretch, ears_differ=bool(_played(stretch)[:, ::16].any()))
         above_band = {index: found for index, *found in high_howls(stretch)}
         offset_s = stretch.first_frame * FRAME_S
-        for index, heard in enumerate(stretch.heard):
+        network = self.networks["blind" if stretch.played is None else "guided"]
+        all_features, logits = answers(network, stretch)
+        if sureness(logits[..., KINDS.index("alpha")]) < network.least_sureness:
+            logits[..., KINDS.index("alpha")] = -np.inf
+        for index, (heard, features) in enumerate(zip(stretch.heard, all_features, strict=True)):
             ear = EARS[index] if len(stretch.heard) > 1 else None
-            features = features_of(heard, played[index])
-            probabilities = self._probabilities(features.planes, guided=stretch.played is not None)
+            probabilities = torch.from_numpy(logits[index]).sigmoid().numpy()
             probabilities[steady[index], KINDS.index("howl")] = 1
             for kind, probability in zip(KINDS, probabilities.T, strict=True):
                 for event in _own_events(tidy(probability > 0.5), stretch, kind, ear):
@@ -50,10 +53,18 @@ class NetworkDetector:
                 for event in _own_events(mask, stretch, "howl", ear):
                     yield describe_high(event, unexplained, features).shifted(offset_s)
 
-    @torch.inference_mode()
-    def _probabilities(self, planes: np.ndarray, guided: bool) -> np.ndarray:
-        network = self.networks["guided" if guided else "blind"]
-        return network(torch.from_numpy(planes)[None], add_margin=guided)[0].sigmoid().numpy()
+
+@torch.inference_mode()
+def answers(network: Network, stretch: Stretch) -> tuple[list[Features], np.ndarray]:
+    """Each ear's features, and the logits, shaped (ears, frames, KINDS)."""
+    features = [features_of(*ear) for ear in zip(stretch.heard, _played(stretch), strict=True)]
+    guided = stretch.played is not None
+    logits = [network(torch.from_numpy(ear.planes)[None], add_margin=guided) for ear in features]
+    return features, torch.cat(logits).numpy()
+
+
+def _played(stretch: Stretch) -> np.ndarray:
+    return other_ears(stretch.heard) if stretch.played is None else stretch.played
 
 
 def _own_events(mask: np.ndarray, stretch: Stretch, kind: Kind, ear: Ear | None) -> list[Event]:

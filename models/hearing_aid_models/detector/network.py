@@ -58,6 +58,8 @@ class Network(nn.Module):
     `normalised`, which `fold` takes out again.
     """
 
+    least_sureness: torch.Tensor
+
     def __init__(self, widths: Sequence[int], normalised: bool = False) -> None:
         super().__init__()
         self.widths = tuple(widths)
@@ -77,12 +79,14 @@ class Network(nn.Module):
         convolutions += [nn.Conv2d(temporal, temporal, (1, 3), 1, (0, n), (1, n)) for n in _DILATIONS]
         self.temporal = nn.Sequential(*(_Layer(one, normalised) for one in convolutions))
         self.head = nn.Linear(temporal, BLOCK_FRAMES * len(KINDS))
+        self.register_buffer("least_sureness", torch.zeros(()))
         self.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
 
     def forward(self, planes: torch.Tensor, add_margin: bool = False) -> torch.Tensor:
         """Planes (ears, frames, bins, PLANES) in; logits (ears, frames, KINDS) out.
 
         On an unfamiliar aid the layers are unsure of faint howls; with `add_margin` the definition decides.
+        It cannot outvote a firm no, since a room's tail also exceeds the prediction.
         """
         hidden = self.spectral[0](planes.permute(0, 3, 1, 2))
         hidden = hidden + self.position.to(hidden.dtype)
@@ -98,7 +102,7 @@ class Network(nn.Module):
         hidden = self.temporal(pooled[:, None].permute(0, 3, 1, 2))
         logits = self.head(hidden[:, :, 0].transpose(1, 2)).reshape(len(planes), -1, len(KINDS))
         if add_margin:
-            logits[..., KINDS.index("howl")] += margin
+            logits[..., KINDS.index("howl")] += margin.clamp(max=1)
         return logits
 
     def fold(self) -> "Network":

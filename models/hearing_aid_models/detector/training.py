@@ -1,20 +1,25 @@
 """Trains or fine-tunes both networks on labelled recordings, and writes the model and its card."""
 
 import itertools
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+import numpy as np
 import torch
 
+from hearing_aid.audio import open_audio
 from hearing_aid.errors import HearingAidError
 from hearing_aid.evaluation import evaluate
+from hearing_aid.events import KINDS
 from hearing_aid.files import file_sha256, text_sha256, write_text
 from hearing_aid.labelled import Recording, folds, reviewed
-from hearing_aid_models.detector.detector import NetworkDetector
-from hearing_aid_models.detector.examples import Excerpts
+from hearing_aid_models.detector.detector import NetworkDetector, answers
+from hearing_aid_models.detector.examples import Excerpts, targets_of
 from hearing_aid_models.detector.fitting import Schedule, fit
 from hearing_aid_models.detector.network import Network
+from hearing_aid_models.detector.stretches import stretches
+from hearing_aid_models.detector.sureness import least_sureness
 from hearing_aid_models.detector.weights import MODES, load_networks, save_networks
 
 WIDTHS = {"guided": (32, 40, 40, 64), "blind": (48, 48, 64, 64, 96, 96, 96)}
@@ -120,7 +125,7 @@ class Training:
             return network
         excerpts = Excerpts([*usable, *self.rehearsal], mode == "guided", self.seed)
         checkpoint, device = self.checkpoint(mode, training), torch.device(self.device)
-        return fit(
+        network = fit(
             network,
             excerpts,
             self.schedule,
@@ -128,6 +133,7 @@ class Training:
             checkpoint,
             lambda text: self.progress(f"{mode}: {text}"),
         )
+        return calibrated(network, mode, self.split()[1])
 
     def _scores(self, held_out: Sequence[Recording]) -> list[str]:
         paths = [self.out, self.start] if self.start else [self.out]
@@ -140,3 +146,17 @@ class Training:
             shown = ["undefined" if mcc is None else f"{mcc:.3f}" for mcc in found]
             rows.append(f"| Held-out MCC {words} | {'; before: '.join(shown)} |")
         return rows
+
+
+def calibrated(network: Network, mode: str, held_out: Sequence[Recording]) -> Network:
+    def examples() -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        alpha = KINDS.index("alpha")
+        for one in (one for one in held_out if mode == "blind" or one.reference):
+            reference = open_audio(one.reference) if mode == "guided" and one.reference else None
+            for stretch in stretches(one.sound, reference):
+                logits = answers(network, stretch)[1][..., alpha]
+                targets = targets_of(one.events() or [], len(logits), stretch.first_frame, logits.shape[1])
+                yield logits, targets[..., alpha] > 0
+
+    network.least_sureness.fill_(least_sureness(examples()))
+    return network

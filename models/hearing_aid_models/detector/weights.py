@@ -53,9 +53,10 @@ def load_networks(path: Path) -> dict[str, Network]:
 
 
 def _from_version_1(tensors: dict[str, torch.Tensor], networks: nn.Module) -> dict[str, torch.Tensor]:
-    """It had no rhythm, and its temporal kernels stood upright. It answers as it did."""
+    """It had no rhythm or least sureness, and its temporal kernels stood upright. It answers as it did."""
+    new = (".rhythm.", ".least_sureness")
     return (
         tensors
         | {name: one.mT for name, one in tensors.items() if ".temporal." in name and one.ndim == 4}
-        | {name: 0 * one for name, one in networks.state_dict().items() if ".rhythm." in name}
+        | {name: 0 * one for name, one in networks.state_dict().items() if any(part in name for part in new)}
     )

@@ -20,7 +20,7 @@ def train(
         Literal["lauridsen", "ninos"] | None, typer.Option(help="Train this yardstick instead, from scratch.")
     ] = None,
     steps: Annotated[
-        int | None, typer.Option(min=1, help="Default: 300 to fine-tune, 30000 from scratch.")
+        int | None, typer.Option(min=1, help="Default: 300 to fine-tune, 50000 from scratch.")
     ] = None,
     batch: Annotated[
         int | None, typer.Option(min=1, max=512, help="Default: 6 to fine-tune, 48 from scratch.")
