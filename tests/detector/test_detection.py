@@ -101,6 +101,19 @@ def test_a_tone_of_some_seconds_under_speech_is_found_in_mono(detector):
     assert mask[frame_count(6) :].mean() > 0.7 > 0.1 > mask[: frame_count(5)].mean()
 
 
+@pytest.mark.parametrize("frequency_hz", [900, 1700, 2345, 3100, 4400])
+def test_a_clipped_howl_in_mono_is_not_taken_for_a_chord(detector, frequency_hz):
+    clipped = np.clip(with_tone(clean(), frequency_hz, 70).samples[:, 0], -1, 1)
+    assert to_mask(detector.detect(Audio(clipped, 20_000), None), FRAMES, "howl").mean() > 0.95
+
+
+@pytest.mark.parametrize("reference", [voice(), None], ids=["guided", "blind"])
+@pytest.mark.parametrize("frequency_hz", [800, 2500, 7000])
+def test_a_loud_tone_that_starts_at_once_is_howl_throughout(detector, reference, frequency_hz):
+    events = detector.detect(with_tone(clean(), frequency_hz, 30, 2, 4, ears=(1, 0)), reference)
+    assert to_mask(events, FRAMES, "howl", "left")[frame_count(2) : frame_count(4)].mean() > 0.98
+
+
 def test_a_saturated_loop_is_howl_throughout(detector):
     aid = AidDesign(gain_db=25, canceller=Canceller(step=0, shift_hz=0), modulation=Modulation(enabled=False))
     events = detector.detect(simulate(voice(), aid, FITTING, [], 0, label=False).recording, voice())

@@ -10,7 +10,7 @@ from hearing_aid.audio import Sound
 from hearing_aid.events import EARS, FRAME_S, KINDS, Ear, Event, Kind, tidy, to_events
 from hearing_aid_models.detector.description import describe, describe_high, joined
 from hearing_aid_models.detector.features import Features, features_of
-from hearing_aid_models.detector.network import Network
+from hearing_aid_models.detector.network import Network, howl_margin
 from hearing_aid_models.detector.stretches import Stretch, other_ears, stretches
 from hearing_aid_models.detector.sureness import sureness
 from hearing_aid_models.detector.tones import high_howls, steady_howls
@@ -57,10 +57,19 @@ class NetworkDetector:
 @torch.inference_mode()
 def answers(network: Network, stretch: Stretch) -> tuple[list[Features], np.ndarray]:
     """Each ear's features, and the logits, shaped (ears, frames, KINDS)."""
-    features = [features_of(*ear) for ear in zip(stretch.heard, _played(stretch), strict=True)]
-    guided = stretch.played is not None
-    logits = [network(torch.from_numpy(ear.planes)[None], add_margin=guided) for ear in features]
-    return features, torch.cat(logits).numpy()
+    played = _played(stretch)
+    features = [features_of(*ear) for ear in zip(stretch.heard, played, strict=True)]
+    planes = [torch.from_numpy(ear.planes)[None] for ear in features]
+    logits = torch.cat([network(ear) for ear in planes])
+    if stretch.played is not None or played[:, ::16].any():
+        margin, howl = torch.cat([howl_margin(ear) for ear in planes]), logits[..., KINDS.index("howl")]
+        # A tone far over the prediction is howl, however unlike those that the network knows.
+        howl += 2 * (margin - 2).clamp(min=0)
+        if stretch.played is not None:
+            # On an unfamiliar aid the network is unsure of faint howls, and the definition decides. It may
+            # not outvote a firm no, since a room's tail also exceeds the prediction.
+            howl += (4 * margin).clamp(-4.8, 1)
+    return features, logits.numpy()
 
 
 def _played(stretch: Stretch) -> np.ndarray:

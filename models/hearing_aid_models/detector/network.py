@@ -41,13 +41,13 @@ class _EvenedPlanes(nn.Module):
         return torch.stack([level / 4, under_peak / 4, flicker, excess - flicker], dim=1)
 
 
-def _howl_margin(planes: torch.Tensor) -> torch.Tensor:
-    """How far each frame is from meeting the definition of howl, were the prediction exact.
+def howl_margin(planes: torch.Tensor) -> torch.Tensor:
+    """How far each frame is past the definition of howl, were the prediction exact, as a natural logarithm.
 
     Strided convolutions learn this sharp test only roughly.
     """
     excess, under_peak = (planes[..., 7:, PLANES.index(name)] for name in ("excess", "under peak"))
-    return 4 * torch.minimum(excess - 3.2, under_peak).amax(dim=2).clamp(-1.2, 1.2)
+    return torch.minimum(excess - 3.2, under_peak).amax(dim=2)
 
 
 class Network(nn.Module):
@@ -82,12 +82,8 @@ class Network(nn.Module):
         self.register_buffer("least_sureness", torch.zeros(()))
         self.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
 
-    def forward(self, planes: torch.Tensor, add_margin: bool = False) -> torch.Tensor:
-        """Planes (ears, frames, bins, PLANES) in; logits (ears, frames, KINDS) out.
-
-        On an unfamiliar aid the layers are unsure of faint howls; with `add_margin` the definition decides.
-        It cannot outvote a firm no, since a room's tail also exceeds the prediction.
-        """
+    def forward(self, planes: torch.Tensor) -> torch.Tensor:
+        """Planes (ears, frames, bins, PLANES) in; logits (ears, frames, KINDS) out."""
         hidden = self.spectral[0](planes.permute(0, 3, 1, 2))
         hidden = hidden + self.position.to(hidden.dtype)
         for index, layer in enumerate(list(self.spectral)[1:], 1):
@@ -96,14 +92,11 @@ class Network(nn.Module):
                 rhythm = self.rhythm(planes).repeat_interleave(HOP_FRAMES // BLOCK_FRAMES, dim=1)
                 hidden = hidden + rhythm[:, : hidden.shape[2]].permute(0, 3, 1, 2)
         hidden = hidden.permute(0, 2, 3, 1)
-        margin = _howl_margin(planes)
-        margins = margin.view(len(planes), -1, BLOCK_FRAMES).to(hidden.dtype)
+        margins = 4 * howl_margin(planes).clamp(-1.2, 1.2)
+        margins = margins.view(len(planes), -1, BLOCK_FRAMES).to(hidden.dtype)
         pooled = torch.cat([hidden.amax(dim=2), hidden.mean(dim=2), margins], dim=2)
         hidden = self.temporal(pooled[:, None].permute(0, 3, 1, 2))
-        logits = self.head(hidden[:, :, 0].transpose(1, 2)).reshape(len(planes), -1, len(KINDS))
-        if add_margin:
-            logits[..., KINDS.index("howl")] += margin.clamp(max=1)
-        return logits
+        return self.head(hidden[:, :, 0].transpose(1, 2)).reshape(len(planes), -1, len(KINDS))
 
     def fold(self) -> "Network":
         """Merge what only training needs into the convolutions."""

@@ -111,10 +111,15 @@ def _unexplained(stretch: Stretch, part: tuple[int, int], ears_differ: bool) -> 
             played = FineSpectra(stretch.reference, start_s - lag_s, end_s - lag_s, _CLOSE_LOOK)
             channels = range(stretch.reference.channels)
             tones = [tone for tone in tones if not any(played.holds(one, tone) for one in channels)]
-        elif len(tones) > 1 or (ears_differ and not whole):
+        elif _is_chord(tones) or (ears_differ and not whole):
             # A chord, or a held note in both ears, is taken for the programme.
             tones = [tone for tone in tones if ears_differ and not heard.holds(1 - ear, tone)]
         yield from ((ear, tone) for tone in tones)
+
+
+def _is_chord(tones: list[Tone]) -> bool:
+    """A howl that clips has overtones too, but with a ninth of its power at most."""
+    return sum(tone.power > max(one.power for one in tones) / 5 for tone in tones) > 1
 
 
 def _frames_with_room(heard: np.ndarray, tone: Tone) -> np.ndarray:
