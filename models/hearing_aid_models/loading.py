@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+import numpy as np
 from safetensors import SafetensorError, safe_open
 
 from hearing_aid.detection import Detector
@@ -26,6 +27,8 @@ def model_path(name_or_path: str | Path) -> Path:
 
 
 def load_detector(name_or_path: str | Path = "default") -> Detector:
+    # After freeing so large a block, glibc keeps smaller ones rather than fault them in for every stretch.
+    np.empty(30_000_000, dtype=np.uint8)
     # Each kind is imported only when it is asked for, since torch takes a second.
     path = model_path(name_or_path)
     if path.suffix.lower() == ".json":

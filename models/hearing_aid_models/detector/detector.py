@@ -68,7 +68,7 @@ def answers(network: Network, stretch: Stretch) -> tuple[list[Features], np.ndar
         if stretch.played is not None:
             # On an unfamiliar aid the network is unsure of faint howls, and the definition decides. It may
             # not outvote a firm no, since a room's tail also exceeds the prediction.
-            howl += (4 * margin).clamp(-4.8, 1)
+            howl += (4 * margin + 0.5).clamp(-4.8, 0.75)
     return features, logits.numpy()
 
 
