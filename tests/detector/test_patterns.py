@@ -73,9 +73,9 @@ def test_alpha_counts_only_where_it_is_plain_at_some_moment():
 
 @pytest.mark.parametrize(
     ("logits", "bar"),
-    [([9] * 50, 6), ([9] * 49 + [1.5], 6), ([9] * 45 + [3.5] * 5, 3), ([0.5] * 50, 0), ([-3], 0), ([], 0)],
+    [([9] * 50, 6), ([9] * 49 + [1.5], 6), ([9] * 45 + [3.5] * 5, 3), ([0.5] * 50, 0), ([-3], 5), ([], 5)],
     ids=["all plain", "one faint", "a tenth faint", "all faint", "none found", "no recordings"],
 )
 def test_the_bar_is_set_so_that_little_true_alpha_is_lost(logits, bar):
     examples = [(np.full((2, 40), float(logit)), np.ones((2, 40), dtype=bool)) for logit in logits]
-    assert least_sureness(examples) == bar
+    assert least_sureness(examples, before=5) == bar

@@ -9,13 +9,15 @@ from hearing_aid.audio import Audio, write_audio
 from hearing_aid.errors import HearingAidError
 from hearing_aid.events import Event
 from hearing_aid.labelled import find_recordings
+from hearing_aid.labels import write_labels
 from hearing_aid_cli.main import app
 from hearing_aid_models import training
 from hearing_aid_models.detector.examples import ABSENT, IN_SOME_EAR, PRESENT, UNKNOWN, targets_of
 from hearing_aid_models.detector.fitting import loss_of
-from hearing_aid_models.detector.training import Training
+from hearing_aid_models.detector.training import Training, calibrated
 from hearing_aid_models.loading import SHIPPED, load_detector
 from hearing_aid_scenarios import SPEECH
+from support.takes import disturbed, voice
 
 
 def command(*arguments):
@@ -86,6 +88,17 @@ def test_training_from_scratch_learns_and_resumes_after_an_interruption(simulate
     losses = [float(line.split()[-1]) for line in lines if "loss" in line]
     assert np.mean(losses[-5:]) < 0.85 * np.mean(losses[:3])
     assert job.checkpoint("guided", recordings[1:]) != job.checkpoint("guided", recordings)
+
+
+def test_a_network_that_is_never_sure_has_its_bar_lowered(tmp_path):
+    write_audio(tmp_path / "a.wav", disturbed().recording)
+    write_audio(tmp_path / "a.ref.wav", voice())
+    write_labels(tmp_path / "a.txt", disturbed().truth)
+    network = load_detector().networks["guided"]
+    assert calibrated(network, "guided", find_recordings([tmp_path])).least_sureness == 6
+    network.head.weight.data /= 5
+    network.head.bias.data /= 5
+    assert calibrated(network, "guided", find_recordings([tmp_path])).least_sureness < 4
 
 
 def test_no_source_is_on_both_sides_of_the_split(simulated, tmp_path):

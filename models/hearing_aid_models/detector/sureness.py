@@ -20,10 +20,11 @@ def sureness(alpha_logits: np.ndarray) -> float:
     return float(moving_mean(alpha_logits, _MOMENT_FRAMES, axis=1).max())
 
 
-def least_sureness(examples: Iterable[tuple[np.ndarray, np.ndarray]]) -> float:
+def least_sureness(examples: Iterable[tuple[np.ndarray, np.ndarray]], before: float) -> float:
     """The highest bar that loses at most 3% of the true alpha found in these logits and masks.
 
     It is set for each network: one that is new to a pattern is less sure of it, and must still report it.
+    With no such alpha it stays as `before`.
     """
     found = sorted((sureness(logits), int((truth & (logits > 0)).sum())) for logits, truth in examples)
     allowed = _LOST_SHARE * sum(frames for _, frames in found)
@@ -31,4 +32,4 @@ def least_sureness(examples: Iterable[tuple[np.ndarray, np.ndarray]]) -> float:
         allowed -= frames
         if allowed < 0:
             return float(np.clip(np.ceil(bar) - 1, 0, _HIGHEST_LOGIT))
-    return 0.0
+    return before

@@ -149,6 +149,8 @@ class Training:
 
 
 def calibrated(network: Network, mode: str, held_out: Sequence[Recording]) -> Network:
+    """The network, with its least sureness set on recordings that it did not train on."""
+
     def examples() -> Iterator[tuple[np.ndarray, np.ndarray]]:
         alpha = KINDS.index("alpha")
         for one in (one for one in held_out if mode == "blind" or one.reference):
@@ -158,5 +160,5 @@ def calibrated(network: Network, mode: str, held_out: Sequence[Recording]) -> Ne
                 targets = targets_of(one.events() or [], len(logits), stretch.first_frame, logits.shape[1])
                 yield logits, targets[..., alpha] > 0
 
-    network.least_sureness.fill_(least_sureness(examples()))
+    network.least_sureness.fill_(least_sureness(examples(), float(network.least_sureness)))
     return network
