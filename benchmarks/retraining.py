@@ -74,13 +74,13 @@ def fine_tune(sources, scratch, arguments):
 def unseen(sources, scratch, arguments):
     """The corpus and the trained networks stay in --work, and are used again."""
     work = arguments.work or scratch
-    model = work / f"without-{'-'.join(arguments.family)}.safetensors"
+    model = work / f"without-{arguments.family}.safetensors"
     if not model.exists():
-        left_out = tuple(arguments.family)
-        kept = [one for one in corpus(sources, work, arguments.takes) if not one.name.endswith(left_out)]
+        recordings = corpus(sources, work, arguments.takes)
+        kept = [one for one in recordings if not one.name.endswith(arguments.family)]
         training = Training(kept, model, steps=arguments.steps, batch=arguments.batch, device=device())
         save_networks(model, dict.fromkeys(MODES, training.train_network("guided", training.split()[0])))
-    for family in [*arguments.family, "random"]:  # no corpus holds the last
+    for family in (arguments.family, "random"):  # no corpus holds the last
         seeds = range(10**6, 10**6 + 420, 7)
         takes = write_aid_takes(sources, scratch / family, seeds, partial(random_pattern, family))
         for result in evaluate(takes, [load_detector(model), load_detector()]).models:
@@ -115,7 +115,7 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("trial", choices=trials)
     parser.add_argument("sources", type=Path)
-    parser.add_argument("--family", nargs="+", choices=FAMILIES, default=["checkerboard"])
+    parser.add_argument("--family", choices=FAMILIES, default="checkerboard")
     parser.add_argument("--takes", type=int, default=CORPUS_TAKES)
     parser.add_argument("--steps", type=int, default=15_000)
     parser.add_argument("--batch", type=int, default=48)

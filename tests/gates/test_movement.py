@@ -3,29 +3,18 @@ from dataclasses import replace
 import pytest
 
 from hearing_aid.disturbance import disturbances
-from hearing_aid.gates.limits import Limits
 from hearing_aid.gates.movement import LEAST_DISTURBANCE
-from hearing_aid.gates.scenario import judge_scenario
 from hearing_aid.movement import Movement
 from hearing_aid.record import Cue
 from hearing_aid.simulator.bench import simulate
 from hearing_aid.simulator.design import AidDesign, Canceller, Modulation
 from hearing_aid.take import Take
-from support.judged import alpha, howl, item, moved, store_in, take, write
+from support.judged import alpha, howl, moved, take
 from support.takes import FITTING, voice
 
 PROVOKED, STILL = moved(howl(1.2, 0.2), alpha(1.4, 0.6)), moved(disturbance=1.2)
 HANDS = [Movement(ear="left", start_s=0.5, hold_s=0.5), Movement(ear="right", start_s=3.5, hold_s=0.5)]
 FAST = AidDesign(canceller=Canceller(step=0.04, shift_hz=25), modulation=Modulation(enabled=False))
-
-
-@pytest.fixture
-def judge(tmp_path):
-    def run(baseline, takes):
-        write(store_in(tmp_path), baseline)
-        return judge_scenario(item(takes), store_in(tmp_path), Limits(), 14)
-
-    return run
 
 
 @pytest.mark.parametrize("takes", [[STILL] * 3, [STILL, PROVOKED, STILL], [STILL]])

@@ -1,8 +1,6 @@
 import pytest
 
-from hearing_aid.gates.limits import Limits
-from hearing_aid.gates.scenario import judge_scenario
-from support.judged import alpha, gate, howl, item, store_in, take, write
+from support.judged import alpha, gate, howl, take
 
 
 def burst(start_s, **options):
@@ -10,15 +8,6 @@ def burst(start_s, **options):
 
 
 USUAL = [burst(1.0), burst(1.03), burst(0.98)]
-
-
-@pytest.fixture
-def judge(tmp_path):
-    def run(baseline, takes):
-        write(store_in(tmp_path), baseline)
-        return judge_scenario(item(takes), store_in(tmp_path), Limits(), 1)
-
-    return run
 
 
 def test_artefacts_that_moved_fail_though_their_time_is_the_same(judge):

@@ -10,7 +10,7 @@ from hearing_aid.audio import Audio
 from hearing_aid.detection import Detector
 from hearing_aid.events import FRAME_S, frame_count, spans, to_mask
 from hearing_aid_models.detector.prediction import TINY
-from hearing_aid_models.detector.stretches import Stretch, other_ears
+from hearing_aid_models.detector.stretches import Stretch
 
 _BLOCK_FRAMES = 16
 _BLOCK_S = _BLOCK_FRAMES * FRAME_S
@@ -33,7 +33,6 @@ class Evidence:
 def gather(stretch: Stretch, detector: Detector) -> list[Evidence]:
     """One entry per ear."""
     ears = [_Ear(stretch, index, detector) for index in range(len(stretch.heard))]
-    paired = stretch.played is None and other_ears(stretch.heard)[:, ::16].any()
     evidence = []
     for ear, other in zip(ears, ears[::-1], strict=True):
         dropout = None
@@ -42,7 +41,7 @@ def gather(stretch: Stretch, detector: Detector) -> list[Evidence]:
             expected_power = float(played[::8].mean())
             alive = stretch.lags[ear.index][1] >= 0.5 or _same_drone(ear.power, played)
             dropout = ear.dropout(played) if alive else None
-        elif paired:
+        elif stretch.paired:
             expected_power = float(other.lively)
             alive = ear.resembles(other) or (ear.lively and (ear.varied or other.howl_share() > 0.5))
             dropout = ear.dropout(other.power)

@@ -83,15 +83,17 @@ def random_ears(
 
     Others ring over a broad band, which speckles the spectrum much as a faint pattern does.
     """
-    loops = [((-25, -10), (0, 6)), ((-10, 8), (4, 16)), ((2, 20), (0, 8)), ((-6, 3), (0, 14))]
-    kind = rng.choice(len(loops), p=[0.08, 0.64, 0.08, 0.2])
-    (rest_db, rise_db), broad = loops[kind], kind == 3
+    rest_db, rise_db, draw_path, share_in_a_room = [
+        ((-25, -10), (0, 6), _random_path, 0.55),
+        ((-10, 8), (4, 16), _random_path, 0.55),
+        ((2, 20), (0, 8), _random_path, 0.55),
+        ((-6, 3), (0, 14), _broad_path, 0.3),
+    ][rng.choice(4, p=[0.08, 0.64, 0.08, 0.2])]
     reverberation_s = log_uniform(rng, 0.1, 3.2)
-    direct_db = rng.uniform(-12, 22) if rng.random() < (0.3 if broad else 0.55) else None
+    direct_db = rng.uniform(-12, 22) if rng.random() < share_in_a_room else None
     gain_db = 20 * np.log10(quiet_gain(aid, audiogram, np.array([500.0, 1000, 2000])).mean())
     recorder_noise_db_spl = (level_db_spl + 65) / 2 + gain_db - rng.uniform(35, 75)
     twins = rng.random() < 0.2
-    draw_path = _broad_path if broad else _random_path
     path = draw_path(rate_hz, rng)
     ears = []
     for _ in range(2):

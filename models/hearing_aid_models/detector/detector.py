@@ -11,7 +11,7 @@ from hearing_aid.events import EARS, FRAME_S, KINDS, Ear, Event, Kind, tidy, to_
 from hearing_aid_models.detector.description import describe, describe_high, joined
 from hearing_aid_models.detector.features import Features, features_of
 from hearing_aid_models.detector.network import Network, howl_margin
-from hearing_aid_models.detector.stretches import Stretch, other_ears, stretches
+from hearing_aid_models.detector.stretches import Stretch, stretches
 from hearing_aid_models.detector.sureness import sureness
 from hearing_aid_models.detector.tones import high_howls, steady_howls
 
@@ -32,7 +32,7 @@ class NetworkDetector:
 
     def events_in(self, stretch: Stretch) -> Iterator[Event]:
         """The events in a stretch's own frames, in the recording's time. `joined` makes them whole."""
-        steady = steady_howls(stretch, ears_differ=bool(_played(stretch)[:, ::16].any()))
+        steady = steady_howls(stretch)
         above_band = {index: found for index, *found in high_howls(stretch)}
         offset_s = stretch.first_frame * FRAME_S
         network = self.networks["blind" if stretch.played is None else "guided"]
@@ -57,11 +57,10 @@ class NetworkDetector:
 @torch.inference_mode()
 def answers(network: Network, stretch: Stretch) -> tuple[list[Features], np.ndarray]:
     """Each ear's features, and the logits, shaped (ears, frames, KINDS)."""
-    played = _played(stretch)
-    features = [features_of(*ear) for ear in zip(stretch.heard, played, strict=True)]
+    features = [features_of(*ear) for ear in zip(stretch.heard, stretch.yardstick, strict=True)]
     planes = [torch.from_numpy(ear.planes)[None] for ear in features]
     logits = torch.cat([network(ear) for ear in planes])
-    if stretch.played is not None or played[:, ::16].any():
+    if stretch.played is not None or stretch.paired:
         margin, howl = torch.cat([howl_margin(ear) for ear in planes]), logits[..., KINDS.index("howl")]
         # A tone far over the prediction is howl, however unlike those that the network knows.
         howl += 2 * (margin - 2).clamp(min=0)
@@ -70,10 +69,6 @@ def answers(network: Network, stretch: Stretch) -> tuple[list[Features], np.ndar
             # not outvote a firm no, since a room's tail also exceeds the prediction.
             howl += (4 * margin + 0.5).clamp(-4.8, 0.75)
     return features, logits.numpy()
-
-
-def _played(stretch: Stretch) -> np.ndarray:
-    return other_ears(stretch.heard) if stretch.played is None else stretch.played
 
 
 def _own_events(mask: np.ndarray, stretch: Stretch, kind: Kind, ear: Ear | None) -> list[Event]:

@@ -4,6 +4,7 @@ import itertools
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Protocol, runtime_checkable
 
 import numpy as np
@@ -45,6 +46,16 @@ class Stretch:
     """The reference's power, aligned with each ear."""
     lags: list[tuple[float, float]]
     """Per ear, the lag in frames and the confidence in it."""
+
+    @cached_property
+    def yardstick(self) -> np.ndarray:
+        """What each ear is predicted from: the reference, else the other ear, else zeros."""
+        return other_ears(self.heard) if self.played is None else self.played
+
+    @property
+    def paired(self) -> bool:
+        """Whether there is no reference, and the other ear stands in for it."""
+        return self.played is None and bool(self.yardstick[:, ::16].any())
 
 
 @runtime_checkable

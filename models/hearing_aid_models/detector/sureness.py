@@ -1,7 +1,7 @@
 """How sure a network must be of alpha, somewhere in a stretch, before any of it there is believed.
 
 Firmware either modulates or does not. Where it does, the pattern is plain at some moment, and fainter
-episodes are then real too. Ringing and echoes look a little like alpha, but are never plain.
+episodes are then real too. Ringing and echoes look a little like alpha, but are seldom plain.
 """
 
 from collections.abc import Iterable

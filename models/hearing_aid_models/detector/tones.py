@@ -79,7 +79,7 @@ class FineSpectra:
         return bool((self.prominence(channel, 0.25)[near] > np.clip(tone.prominence / 5, 6, 100)).any())
 
 
-def steady_howls(stretch: Stretch, ears_differ: bool) -> np.ndarray:
+def steady_howls(stretch: Stretch) -> np.ndarray:
     """Per ear, the frames with a steady tone that the programme does not explain."""
     start, stop = stretch.own.start, stretch.own.stop
     masks = np.zeros(stretch.heard.shape[:2], dtype=bool)
@@ -89,13 +89,13 @@ def steady_howls(stretch: Stretch, ears_differ: bool) -> np.ndarray:
         firsts = np.linspace(start, stop - _PART_FRAMES, 2 * (stop - start) // _PART_FRAMES).astype(int)
         parts += [(first, first + _PART_FRAMES) for first in firsts.tolist()]
     for part in parts:
-        for ear, tone in _unexplained(stretch, part, ears_differ):
+        for ear, tone in _unexplained(stretch, part):
             frames = slice(None) if part == (start, stop) else slice(*part)
             masks[ear, frames] |= _frames_with_room(stretch.heard[ear, frames], tone)
     return masks
 
 
-def _unexplained(stretch: Stretch, part: tuple[int, int], ears_differ: bool) -> Iterator[tuple[int, Tone]]:
+def _unexplained(stretch: Stretch, part: tuple[int, int]) -> Iterator[tuple[int, Tone]]:
     start_s, end_s = ((stretch.first_frame + edge) * FRAME_S for edge in part)
     ears = range(len(stretch.heard))
     glance = FineSpectra(stretch.recording, start_s, end_s, _GLANCE)
@@ -111,15 +111,16 @@ def _unexplained(stretch: Stretch, part: tuple[int, int], ears_differ: bool) -> 
             played = FineSpectra(stretch.reference, start_s - lag_s, end_s - lag_s, _CLOSE_LOOK)
             channels = range(stretch.reference.channels)
             tones = [tone for tone in tones if not any(played.holds(one, tone) for one in channels)]
-        elif _is_chord(tones) or (ears_differ and not whole):
+        elif _is_chord(tones) or (stretch.paired and not whole):
             # A chord, or a held note in both ears, is taken for the programme.
-            tones = [tone for tone in tones if ears_differ and not heard.holds(1 - ear, tone)]
+            tones = [tone for tone in tones if stretch.paired and not heard.holds(1 - ear, tone)]
         yield from ((ear, tone) for tone in tones)
 
 
 def _is_chord(tones: list[Tone]) -> bool:
     """A howl that clips has overtones too, but with a ninth of its power at most."""
-    return sum(tone.power > max(one.power for one in tones) / 5 for tone in tones) > 1
+    strongest = max((tone.power for tone in tones), default=0)
+    return sum(tone.power > strongest / 5 for tone in tones) > 1
 
 
 def _frames_with_room(heard: np.ndarray, tone: Tone) -> np.ndarray:
