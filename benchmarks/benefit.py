@@ -17,17 +17,17 @@ import numpy as np
 from pystoi import stoi
 
 from hearing_aid.audio import Audio, read_audio
-from hearing_aid.audiogram import STANDARD_AUDIOGRAMS
-from hearing_aid.config import load_project
-from hearing_aid.events import EARS
+from hearing_aid.audio.events import EARS
 from hearing_aid.gates.scenario import judged_takes
 from hearing_aid.intelligibility import csii
+from hearing_aid.intelligibility.audiogram import STANDARD_AUDIOGRAMS
 from hearing_aid.procedures.figures import STABLE_GAIN_WITHOUT_CANCELLER
+from hearing_aid.project.config import load_project
+from hearing_aid.project.design import AidDesign, Canceller
+from hearing_aid.project.scenario_files import load_scenarios
 from hearing_aid.runs.plan import Plan
 from hearing_aid.runs.runner import Runner
-from hearing_aid.scenario_files import load_scenarios
 from hearing_aid.simulator.bench import Bench, simulate
-from hearing_aid.simulator.design import AidDesign, Canceller
 from hearing_aid_models.loading import load_detector
 from hearing_aid_models.volume.learner import load_learner
 from hearing_aid_scenarios import BUILT_IN, SPEECH

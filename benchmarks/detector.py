@@ -11,14 +11,13 @@ from pathlib import Path
 import numpy as np
 import soxr
 
-from hearing_aid import metrics
 from hearing_aid.audio import Audio, read_audio, rms
-from hearing_aid.audiogram import STANDARD_AUDIOGRAMS
-from hearing_aid.events import EARS, FRAME_S, frame_count, to_mask
-from hearing_aid.labelled import find_recordings
+from hearing_aid.audio.events import EARS, FRAME_S, frame_count, to_mask
+from hearing_aid.intelligibility.audiogram import STANDARD_AUDIOGRAMS
+from hearing_aid.labelled import find_recordings, metrics
+from hearing_aid.project.design import AidDesign, Canceller, Modulation
 from hearing_aid.simulator.acoustics import standard_acoustics
 from hearing_aid.simulator.bench import RATE_HZ, simulate
-from hearing_aid.simulator.design import AidDesign, Canceller, Modulation
 from hearing_aid_models.loading import load_detector
 
 

@@ -13,11 +13,11 @@ from pathlib import Path
 
 import numpy as np
 
-from hearing_aid.baselines.store import BaselineStore
-from hearing_aid.gates.limits import Limits
 from hearing_aid.gates.pooled import judge_pooled
 from hearing_aid.gates.scenario import judge_scenario
-from hearing_aid.record import ItemRecord
+from hearing_aid.project.limits import Limits
+from hearing_aid.records.baselines import BaselineStore
+from hearing_aid.records.run import ItemRecord
 from hearing_aid_scenarios import DEMO
 
 STORE = BaselineStore(DEMO / "baselines", DEMO, "v2", "simulator")

@@ -14,13 +14,15 @@ from dataclasses import replace
 
 import numpy as np
 
+from hearing_aid.analysis.validity import align_take, check_take
 from hearing_aid.audio import Audio
-from hearing_aid.audiogram import STANDARD_AUDIOGRAMS
-from hearing_aid.config import CONFIG_NAME, load_project
+from hearing_aid.audio.events import EARS
+from hearing_aid.intelligibility.audiogram import STANDARD_AUDIOGRAMS
+from hearing_aid.project.config import CONFIG_NAME, load_project
+from hearing_aid.project.fitting import Fitting
+from hearing_aid.project.rigs import AidSetup, RigSettings
+from hearing_aid.project.scenario_files import load_scenarios
 from hearing_aid.rigs.rig import open_rig
-from hearing_aid.rigs.settings import AidSetup, RigSettings
-from hearing_aid.scenario_files import load_scenarios
-from hearing_aid.validity import align_take, check_take
 from hearing_aid_models.loading import load_detector
 from hearing_aid_scenarios import BUILT_IN, DEMO
 
@@ -37,7 +39,13 @@ STILL_VALID = {
 def play(scenario, fitting, seed, design):
     audiograms = (STANDARD_AUDIOGRAMS[fitting],) * 2
     setup = AidSetup(simulated=design)
-    with open_rig("simulator", RigSettings(simulated=True), setup, audiograms, DEMO) as rig:
+    with open_rig(
+        "simulator",
+        RigSettings(simulated=True),
+        setup,
+        Fitting(dict(zip(EARS, audiograms, strict=True))),
+        DEMO,
+    ) as rig:
         return rig.play(scenario.programme().audio, scenario.movements, seed)
 
 
@@ -49,7 +57,7 @@ def verdict(take):
 def spoilt(take, dead, rng):
     second = take.recording.rate_hz
     good = take.recording.samples
-    off = dead.recording.samples * (dead.recording_full_scale_pa[0] / take.recording_full_scale_pa[0])
+    off = dead.recording.samples * (dead.full_scale_pa[0] / take.full_scale_pa[0])
     at = round(rng.uniform(take.programme_s[0], take.programme_s[1] - 1) * second)
     block = round(rng.choice([256, 512, 1024, 2048]) * second / 48_000)
     # Scaled a little, since an exact copy would give itself away.

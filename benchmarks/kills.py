@@ -20,14 +20,14 @@ REPEATS = 5
 VICTIMS = {"worker": ["-n", "2"], "controller": ["-n", "2"], "serial pytest": []}
 SPY = """
 import os
-from hearing_aid.runs.station import Station
+from hearing_aid.runs.rig_session import RigSession
 
-def play(self, audio, movements, seed, play=Station.play):
+def play(self, audio, movements, seed, play=RigSession.play):
     with open("played", "a") as log:
         print(os.getpid(), seed, file=log)
     return play(self, audio, movements, seed)
 
-Station.play = play
+RigSession.play = play
 """
 
 

@@ -17,17 +17,17 @@ from functools import cache
 from pathlib import Path
 from statistics import fmean
 
-from hearing_aid.config import CONFIG_NAME, load_project
-from hearing_aid.gates.limits import Limits
+from hearing_aid.analysis.pipeline import analyse
 from hearing_aid.gates.pooled import judge_pooled
 from hearing_aid.gates.scenario import judge_scenario
-from hearing_aid.movement import Movement
-from hearing_aid.record import Cue, TakeRecord
+from hearing_aid.project.config import CONFIG_NAME, load_project
+from hearing_aid.project.design import AidDesign, Modulation
+from hearing_aid.project.limits import Limits
+from hearing_aid.project.scenario_files import load_scenarios
+from hearing_aid.records.movement import Movement
+from hearing_aid.records.run import Cue, TakeRecord
 from hearing_aid.rigs.rig import open_rig
-from hearing_aid.runs.analysis import analyse
 from hearing_aid.runs.plan import Plan, take_seed
-from hearing_aid.scenario_files import load_scenarios
-from hearing_aid.simulator.design import AidDesign, Modulation
 from hearing_aid_models.loading import load_detector
 from hearing_aid_scenarios import BUILT_IN, DEMO
 
@@ -56,7 +56,7 @@ def play(scenario, design, seed, happening=None):
     aid, programme = PLAN.aid, scenario.programme()
     setup = aid.profile.model_copy(update={"simulated": design})
     takes = []
-    with open_rig("simulator", PROJECT.rig("simulator"), setup, aid.audiograms, DEMO, check=False) as rig:
+    with open_rig("simulator", PROJECT.rig("simulator"), setup, aid.fitting, DEMO) as rig:
         for repeat in range(1, scenario.repeats + 1):
             own_seed = take_seed(seed, scenario.name, repeat)
             take = rig.play(programme.audio, scenario.movements if happening is None else happening, own_seed)
@@ -69,7 +69,7 @@ def play(scenario, design, seed, happening=None):
                     started=datetime.now(UTC),
                     duration_s=take.recording.duration_s,
                     programme_s=take.programme_s,
-                    recording_full_scale_pa=take.recording_full_scale_pa,
+                    recording_full_scale_pa=take.full_scale_pa,
                     reference_full_scale_pa=1,
                     cues=take.cues,
                     **dict.fromkeys(("recording", "reference", "labels")),

@@ -17,8 +17,8 @@ from playwright.sync_api import sync_playwright
 
 from hearing_aid.audio import read_audio, write_audio
 from hearing_aid.files import file_sha256
-from hearing_aid.record import RunRecord
-from hearing_aid.runs.folder import item_folder, read_run, write_run
+from hearing_aid.records.folder import item_folder, read_run, write_run
+from hearing_aid.records.run import RunRecord
 from hearing_aid.sign_off.bundle import verify_bundle
 from hearing_aid_reports.media import MEDIA_FOLDER
 from hearing_aid_reports.run_report import write_run_report

@@ -17,13 +17,13 @@ from pathlib import Path
 
 import numpy as np
 
+from hearing_aid.analysis.evaluation import evaluate
 from hearing_aid.audio import Audio, read_audio, write_audio
-from hearing_aid.audiogram import STANDARD_AUDIOGRAMS
-from hearing_aid.evaluation import evaluate
+from hearing_aid.intelligibility.audiogram import STANDARD_AUDIOGRAMS
 from hearing_aid.labelled import find_recordings
 from hearing_aid.labels import write_labels
+from hearing_aid.project.design import AidDesign, Modulation
 from hearing_aid.simulator.bench import RATE_HZ, simulate
-from hearing_aid.simulator.design import AidDesign, Modulation
 from hearing_aid_models.corpus.benches import FAMILIES, random_movements
 from hearing_aid_models.detector.training import Training
 from hearing_aid_models.detector.weights import MODES, save_networks

@@ -12,7 +12,7 @@ import tempfile
 import time
 from pathlib import Path
 
-from hearing_aid.scenario_files import read_scenarios
+from hearing_aid.project.scenario_files import read_scenarios
 from hearing_aid_scenarios import BUILT_IN
 
 sys.path.append(str(Path(__file__).parents[1] / "tests"))

@@ -25,13 +25,13 @@ import soxr
 
 from hearing_aid.alignment import align
 from hearing_aid.audio import open_audio, read_audio
-from hearing_aid.audiogram import STANDARD_AUDIOGRAMS
+from hearing_aid.audio.spectra import power_spectrogram
+from hearing_aid.intelligibility.audiogram import STANDARD_AUDIOGRAMS
 from hearing_aid.labelled import find_recordings
 from hearing_aid.labels import read_labels, write_labels
-from hearing_aid.movement import Movement
+from hearing_aid.project.design import AidDesign
+from hearing_aid.records.movement import Movement
 from hearing_aid.simulator.bench import simulate
-from hearing_aid.simulator.design import AidDesign
-from hearing_aid.spectra import power_spectrogram
 from hearing_aid_models.annotation.labelling import Job
 from hearing_aid_models.loading import load_detector
 

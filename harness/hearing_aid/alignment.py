@@ -11,8 +11,8 @@ import numpy as np
 import scipy.fft
 
 from hearing_aid.audio import Sound
-from hearing_aid.events import FRAME_S, frame_count
-from hearing_aid.spectra import power_spectrogram
+from hearing_aid.audio.events import FRAME_S, frame_count
+from hearing_aid.audio.spectra import power_spectrogram
 
 SEARCH_FRAMES = frame_count(5.1)
 _STRETCH_FRAMES = frame_count(20)

@@ -4,11 +4,11 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from hearing_aid.audiogram import STANDARD_AUDIOGRAMS, Audiogram
+from hearing_aid.audio.events import EARS, Ear
 from hearing_aid.errors import HearingAidError
-from hearing_aid.events import EARS, Ear
-from hearing_aid.tables import Row, number, read_table, words
-from hearing_aid.toml_files import read_toml
+from hearing_aid.files.tables import Row, number, read_table, words
+from hearing_aid.files.toml import read_toml
+from hearing_aid.intelligibility.audiogram import STANDARD_AUDIOGRAMS, Audiogram
 
 _EAR_WORDS: dict[Ear, set[str]] = {"left": {"left", "l", "le"}, "right": {"right", "r", "re"}}
 _FREQUENCY_WORDS = {"frequency", "frequencies", "freq", "f", "hz", "khz"}

@@ -10,10 +10,9 @@ from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
 
-from hearing_aid import tables
+from hearing_aid.audio.events import EARS, KINDS, Ear, Event, Kind
 from hearing_aid.errors import HearingAidError
-from hearing_aid.events import EARS, KINDS, Ear, Event, Kind
-from hearing_aid.files import write_text
+from hearing_aid.files import tables, write_text
 
 LARGEST_FILE_BYTES = 20_000_000
 

@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 from safetensors import SafetensorError, safe_open
 
-from hearing_aid.detection import Detector
+from hearing_aid.analysis.detection import Detector
 from hearing_aid.errors import HearingAidError
 from hearing_aid.files import file_sha256
 

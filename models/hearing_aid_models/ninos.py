@@ -11,13 +11,12 @@ from typing import Literal
 import numpy as np
 from pydantic import Field, ValidationError
 
-from hearing_aid import metrics
 from hearing_aid.audio import Sound
+from hearing_aid.audio.events import EARS, FRAME_S, Event, frame_count, tidy, to_events, to_mask
 from hearing_aid.errors import HearingAidError
-from hearing_aid.events import EARS, FRAME_S, Event, frame_count, tidy, to_events, to_mask
 from hearing_aid.files import write_text
-from hearing_aid.labelled import Recording, reviewed, thinned
-from hearing_aid.schema import Schema
+from hearing_aid.files.schema import Schema
+from hearing_aid.labelled import Recording, metrics, reviewed, thinned
 from hearing_aid_models.stft import resampled_power
 
 RATE_HZ = 16_000

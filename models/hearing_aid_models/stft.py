@@ -8,7 +8,7 @@ import soxr
 from numpy.lib.stride_tricks import sliding_window_view
 
 from hearing_aid.audio import Sound
-from hearing_aid.spectra import read_padded
+from hearing_aid.audio.spectra import read_padded
 
 
 def resampled_power(sound: Sound, rate_hz: int, size: int, hop: int, start: int, frames: int) -> np.ndarray:

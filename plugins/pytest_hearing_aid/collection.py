@@ -7,10 +7,10 @@ from typing import Any
 
 import pytest
 
-from hearing_aid.runs.folder import is_run
+from hearing_aid.project.scenario import OPT_IN_TAGS, Scenario
+from hearing_aid.project.scenario_files import DETECTOR, POOLED, read_scenarios
+from hearing_aid.records.folder import is_run
 from hearing_aid.runs.plan import Plan
-from hearing_aid.scenario import OPT_IN_TAGS, Scenario
-from hearing_aid.scenario_files import DETECTOR, POOLED, read_scenarios
 from pytest_hearing_aid.custom_files import custom_files, has_custom_tests
 
 

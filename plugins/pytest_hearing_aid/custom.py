@@ -4,12 +4,12 @@ from typing import Any
 
 from hearing_aid.audio import Audio
 from hearing_aid.errors import HearingAidError
-from hearing_aid.record import TakeRecord
-from hearing_aid.runs.folder import read_take
+from hearing_aid.files.toml import suggestion
+from hearing_aid.project.scenario_files import make_scenario
+from hearing_aid.records.folder import read_take
+from hearing_aid.records.run import TakeRecord
 from hearing_aid.runs.plan import Plan
 from hearing_aid.runs.player import Player
-from hearing_aid.scenario_files import make_scenario
-from hearing_aid.toml_files import suggestion
 
 
 class HearingAid:

@@ -11,7 +11,7 @@ from pathlib import Path
 
 import pytest
 
-from hearing_aid.runs.folder import is_run
+from hearing_aid.records.folder import is_run
 
 _FIXTURES = ("hearing_aid", "hearing_aid_takes")
 

@@ -2,14 +2,14 @@
 
 import pytest
 
-from hearing_aid.record import ItemRecord
-from hearing_aid.runs.ledger import Ledger
+from hearing_aid.records.run import ItemRecord
+from hearing_aid.runs.writer import RunWriter
 
 
-def add_run_properties(config: pytest.Config, ledger: Ledger) -> None:
-    if not ledger.selected:
+def add_run_properties(config: pytest.Config, writer: RunWriter) -> None:
+    if not writer.selected:
         return
-    run = ledger.run
+    run = writer.run
     facts = {
         "simulated": str(run.simulated).lower(),
         "aid": run.aid,
@@ -18,7 +18,7 @@ def add_run_properties(config: pytest.Config, ledger: Ledger) -> None:
         "seed": run.seed,
         "replay_of": run.replay_of,
         "missing": ", ".join(run.missing),
-        "results": ledger.folder,
+        "results": writer.folder,
     }
     # What the record_testsuite_property fixture calls; the fixture itself is lost under xdist.
     for writer in config.pluginmanager.get_plugins():

@@ -7,11 +7,11 @@ from contextlib import closing, contextmanager
 import pytest
 
 from hearing_aid.errors import HearingAidError
-from hearing_aid.record import ItemRecord, ModelRecord
-from hearing_aid.runs.journal import Journal, Opening
+from hearing_aid.project.scenario_files import DETECTOR, POOLED
+from hearing_aid.records.run import ItemRecord, ModelRecord
+from hearing_aid.runs.link import RunLink, RunStart
 from hearing_aid.runs.plan import Plan
 from hearing_aid.runs.runner import Runner
-from hearing_aid.scenario_files import DETECTOR, POOLED
 from hearing_aid_models.volume.learner import load_learner
 from hearing_aid_scenarios import FROZEN_SET
 from pytest_hearing_aid.collection import Collecting, SuiteItem, record_name, requirements
@@ -23,33 +23,33 @@ _SKIPPED = pytest.StashKey[bool]()
 
 
 class Playing:
-    def __init__(self, plan: Plan, collecting: Collecting, journal: Journal | None) -> None:
-        """With no journal, as under --collect-only, nothing is played."""
-        self._plan, self._collecting, self._journal = plan, collecting, journal
+    def __init__(self, plan: Plan, collecting: Collecting, link: RunLink | None) -> None:
+        """With no link, as under --collect-only, nothing is played."""
+        self._plan, self._collecting, self._link = plan, collecting, link
         self._runner: Runner | None = None
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_collection_finish(self, session: pytest.Session) -> None:
         """Begin the run, and leave to the controller the items that it reports from the record."""
-        if not self._journal or not session.items:
+        if not self._link or not session.items:
             return
         from hearing_aid_models.loading import load_detector  # Slow, and a controller does without.
 
         try:
             detector = load_detector(self._plan.project.model)
-            opening = Opening(
+            start = RunStart(
                 config_sha256=self._plan.config_sha256,
                 model=ModelRecord(name=detector.name, sha256=detector.sha256),
                 planned=tuple(self._collecting.planned),
                 selected=tuple(map(record_name, session.items)),
             )
-            left_out = {POOLED, *self._journal.begin(opening)}
+            left_out = {POOLED, *self._link.begin(start)}
         except (HearingAidError, OSError) as error:
             raise pytest.UsageError(str(error)) from None
         if replayed := self._plan.replayed:
-            left_out |= {*opening.selected} - {DETECTOR, *(item.name for item in replayed.items)}
+            left_out |= {*start.selected} - {DETECTOR, *(item.name for item in replayed.items)}
         session.items[:] = [item for item in session.items if record_name(item) not in left_out]
-        self._runner = Runner(self._plan, detector, self._journal, load_learner)
+        self._runner = Runner(self._plan, detector, self._link, load_learner)
 
     def record(self, item: SuiteItem) -> None:
         """In setup, so that an invalid item is an error."""

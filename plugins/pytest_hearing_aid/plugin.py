@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 import pytest
 
 if TYPE_CHECKING:
-    from hearing_aid.record import TakeRecord
+    from hearing_aid.records.run import TakeRecord
     from pytest_hearing_aid.custom import HearingAid
 
 _OPTIONS = {

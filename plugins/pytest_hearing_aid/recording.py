@@ -7,10 +7,10 @@ from typing import Literal
 import pytest
 
 from hearing_aid.errors import HearingAidError
-from hearing_aid.record import ItemRecord
-from hearing_aid.runs.ledger import Ledger, pooled_item
+from hearing_aid.project.scenario_files import POOLED
+from hearing_aid.records.run import ItemRecord
 from hearing_aid.runs.summary import summary_lines
-from hearing_aid.scenario_files import POOLED
+from hearing_aid.runs.writer import RunWriter, pooled_item
 from pytest_hearing_aid import junit
 from pytest_hearing_aid.collection import file_nodeid
 
@@ -19,8 +19,8 @@ _COLOURS = {"passed": "green", "failed": "red", "invalid": "red", "incomplete": 
 
 
 class Recording:
-    def __init__(self, config: pytest.Config, ledger: Ledger) -> None:
-        self._config, self._ledger = config, ledger
+    def __init__(self, config: pytest.Config, writer: RunWriter) -> None:
+        self._config, self._writer = config, writer
         self._session: pytest.Session
         self._report: Path | None = None
         self._trouble = ""
@@ -31,57 +31,57 @@ class Recording:
     def pytest_sessionstart(self, session: pytest.Session) -> None:
         self._session = session
         terminal = self._config.pluginmanager.get_plugin("terminalreporter")
-        if terminal and self._ledger.plan.simulated:
+        if terminal and self._writer.plan.simulated:
             terminal.write_line(SIMULATED, bold=True, yellow=True)
 
     def pytest_report_header(self) -> list[str]:
-        plan = self._ledger.plan
+        plan = self._writer.plan
         where = f"replay of {plan.replayed.id}" if plan.replayed else f"rig {' or '.join(plan.rigs)}"
         length = (
             f"seed {plan.seed}" if plan.simulated else f"{plan.playing_s(plan.suite) / 60:.0f} min of sound"
         )
-        return [f"hearing-aid: {plan.aid.name}, {where}, {length}", f"results: {self._ledger.folder}"]
+        return [f"hearing-aid: {plan.aid.name}, {where}, {length}", f"results: {self._writer.folder}"]
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
         # The progress must also count the items that are reported from the record.
-        self._session.testscollected = len(self._ledger.selected)
+        self._session.testscollected = len(self._writer.selected)
         if text := getattr(report, "hearing_aid_item", None):
             item = ItemRecord.model_validate_json(text)
             report.user_properties = [*report.user_properties, *junit.item_properties(item)]
-            self._ledger.add_item(item)
+            self._writer.add_item(item)
 
     @pytest.hookimpl(wrapper=True)
     def pytest_runtestloop(self) -> Generator[None, object, object]:
         """The pooled item needs every scenario's record, and only this process has them all."""
         result = yield
-        ledger = self._ledger
-        for item in ledger.finished_earlier:
+        writer = self._writer
+        for item in writer.finished_earlier:
             self._report_item(item)
-        if POOLED in ledger.selected:
-            self._report_item(pooled_item(ledger.plan, ledger.run.items, ledger.folder), new=True)
+        if POOLED in writer.selected:
+            self._report_item(pooled_item(writer.plan, writer.run.items, writer.folder), new=True)
         return result
 
     @pytest.hookimpl(wrapper=True, trylast=True)
     def pytest_sessionfinish(self, session: pytest.Session) -> Generator[None]:
-        ledger = self._ledger
-        junit.add_run_properties(self._config, ledger)
+        writer = self._writer
+        junit.add_run_properties(self._config, writer)
         yield
-        if not ledger.selected:
+        if not writer.selected:
             return
         try:
-            ledger.finish()
+            writer.finish()
             from hearing_aid_reports.run_report import write_run_report
 
-            self._report = write_run_report(ledger.folder)
+            self._report = write_run_report(writer.folder)
         except (HearingAidError, OSError) as error:
             self._trouble = (
                 f"The record or report could not be written ({error}). Check the disk, and resume."
             )
         # A skip, an xfail or a failure in an earlier sitting leaves pytest green, and must not.
-        passed = {item.name for item in ledger.run.items if item.verdict == "passed"}
+        passed = {item.name for item in writer.run.items if item.verdict == "passed"}
         good = (
-            passed.issuperset(ledger.selected) and len(passed) == len(ledger.run.items) and not self._trouble
+            passed.issuperset(writer.selected) and len(passed) == len(writer.run.items) and not self._trouble
         )
         if not good and session.exitstatus in (pytest.ExitCode.OK, pytest.ExitCode.NO_TESTS_COLLECTED):
             session.exitstatus = pytest.ExitCode.TESTS_FAILED
@@ -89,10 +89,10 @@ class Recording:
     @pytest.hookimpl(wrapper=True, tryfirst=True)
     def pytest_terminal_summary(self, terminalreporter: pytest.TerminalReporter) -> Generator[None]:
         yield
-        if not self._ledger.selected:
+        if not self._writer.selected:
             return
         terminalreporter.write_sep("=", "hearing-aid")
-        for line, verdict in summary_lines(self._ledger.run):
+        for line, verdict in summary_lines(self._writer.run):
             terminalreporter.write_line(line, **({_COLOURS[verdict]: True} if verdict else {}))
         if self._trouble:
             terminalreporter.write_line(self._trouble, red=True)
@@ -101,7 +101,7 @@ class Recording:
 
     def _report_item(self, item: ItemRecord, *, new: bool = False) -> None:
         """Give pytest the reports that running the item would have given."""
-        suite = file_nodeid(self._config, self._ledger.plan.project.path)
+        suite = file_nodeid(self._config, self._writer.plan.project.path)
         nodeid = item.name if item.kind == "custom" else f"{suite}::{item.name}"
         path, _, name = nodeid.partition("::")
         location = (path, 0, name)

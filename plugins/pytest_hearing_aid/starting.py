@@ -8,19 +8,19 @@ from pathlib import Path
 
 import pytest
 
-from hearing_aid.config import Project, find_config, load_project
 from hearing_aid.errors import HearingAidError
-from hearing_aid.runs.folder import folder_of, read_run
-from hearing_aid.runs.journal import Journal
-from hearing_aid.runs.ledger import Ledger
+from hearing_aid.project.config import Project, find_config, load_project
+from hearing_aid.project.scenario_files import load_scenarios
+from hearing_aid.records.folder import folder_of, read_run
+from hearing_aid.runs.link import RunLink
 from hearing_aid.runs.plan import Plan
 from hearing_aid.runs.replay import read_replayable
-from hearing_aid.scenario_files import load_scenarios
+from hearing_aid.runs.writer import RunWriter
 from hearing_aid_scenarios import BUILT_IN
 from pytest_hearing_aid.collection import Collecting
 from pytest_hearing_aid.playing import Playing
 from pytest_hearing_aid.recording import Recording
-from pytest_hearing_aid.workers import Brief, Distributing, RemoteJournal
+from pytest_hearing_aid.workers import Distributing, RemoteLink, WorkerSetup
 
 _LOOKING_ONLY = (
     "collectonly",
@@ -63,36 +63,36 @@ def _start_controller(config: pytest.Config) -> None:
     earlier = read_run(resume) if resume else None
     replayed = read_replayable(replay, project.aid(config.option.hearing_aid)) if replay else None
     stored = earlier or replayed
-    brief = Brief(
+    setup = WorkerSetup(
         seed=replayed.seed
         if replayed
         else _seed(config, earlier.seed if earlier else secrets.randbelow(2**31)),
         replayed=replayed,
         planned_earlier=stored.planned if stored else (),
     )
-    plan = _plan(config, project, brief)
+    plan = _plan(config, project, setup)
     if any(config.getoption(name, False) for name in _LOOKING_ONLY):
-        _register(config, plan, brief, None)
+        _register(config, plan, setup, None)
         return
-    ledger = Ledger(plan, resume or results, resume=bool(resume), source=replay)
-    config.add_cleanup(ledger.close)
-    _register(config, plan, brief, ledger)
-    config.pluginmanager.register(Recording(config, ledger), "hearing-aid-recording")
+    writer = RunWriter(plan, resume or results, resume=bool(resume), source=replay)
+    config.add_cleanup(writer.close)
+    _register(config, plan, setup, writer)
+    config.pluginmanager.register(Recording(config, writer), "hearing-aid-recording")
     if config.pluginmanager.has_plugin("xdist"):
-        config.pluginmanager.register(Distributing(ledger, brief), "hearing-aid-distributing")
+        config.pluginmanager.register(Distributing(writer, setup), "hearing-aid-distributing")
 
 
 def _start_worker(config: pytest.Config) -> None:
     os.environ.setdefault("OMP_NUM_THREADS", "1")  # The workers are the parallelism.
-    journal = RemoteJournal(config.workerinput["hearing_aid"])  # type: ignore[attr-defined]
-    config.add_cleanup(journal.close)
-    _register(config, _plan(config, _project(config), journal.brief), journal.brief, journal)
+    link = RemoteLink(config.workerinput["hearing_aid"])  # type: ignore[attr-defined]
+    config.add_cleanup(link.close)
+    _register(config, _plan(config, _project(config), link.setup), link.setup, link)
 
 
-def _register(config: pytest.Config, plan: Plan, brief: Brief, journal: Journal | None) -> None:
-    collecting = Collecting(config, plan, _shard(config), brief.planned_earlier)
+def _register(config: pytest.Config, plan: Plan, setup: WorkerSetup, link: RunLink | None) -> None:
+    collecting = Collecting(config, plan, _shard(config), setup.planned_earlier)
     config.pluginmanager.register(collecting, "hearing-aid-collecting")
-    config.pluginmanager.register(Playing(plan, collecting, journal), "hearing-aid-playing")
+    config.pluginmanager.register(Playing(plan, collecting, link), "hearing-aid-playing")
 
 
 def _project(config: pytest.Config) -> Project:
@@ -102,11 +102,11 @@ def _project(config: pytest.Config) -> Project:
     return load_project(find_config([*((here / arg.split("::")[0]).resolve() for arg in config.args), here]))
 
 
-def _plan(config: pytest.Config, project: Project, brief: Brief) -> Plan:
+def _plan(config: pytest.Config, project: Project, setup: WorkerSetup) -> Plan:
     aid = project.aid(config.option.hearing_aid)
-    named = brief.rig or config.option.hearing_aid_rig
-    rigs = [] if brief.replayed else project.choose_rigs([] if named is None else named.split(","))
-    return Plan(project, aid, load_scenarios(project, BUILT_IN), rigs, brief.seed, brief.replayed)
+    named = setup.rig or config.option.hearing_aid_rig
+    rigs = [] if setup.replayed else project.choose_rigs([] if named is None else named.split(","))
+    return Plan(project, aid, load_scenarios(project, BUILT_IN), rigs, setup.seed, setup.replayed)
 
 
 def _folder(config: pytest.Config, name: str) -> Path | None:

@@ -16,15 +16,15 @@ import pytest
 
 from hearing_aid.errors import HearingAidError
 from hearing_aid.files import replacing
-from hearing_aid.record import ModelRecord, RigRecord, RunRecord
-from hearing_aid.runs.folder import item_folder
-from hearing_aid.runs.journal import Opening
-from hearing_aid.runs.ledger import Ledger
+from hearing_aid.files.schema import Schema
+from hearing_aid.records.folder import item_folder
+from hearing_aid.records.run import ModelRecord, RigRecord, RunRecord
+from hearing_aid.runs.link import RunStart
 from hearing_aid.runs.locks import is_free
-from hearing_aid.schema import Schema
+from hearing_aid.runs.writer import RunWriter
 
 
-class Brief(Schema):
+class WorkerSetup(Schema):
     """What a worker cannot know from the options."""
 
     seed: int
@@ -36,12 +36,12 @@ class Brief(Schema):
 
 
 class Distributing:
-    def __init__(self, ledger: Ledger, brief: Brief) -> None:
-        self._ledger, self._brief = ledger, brief
+    def __init__(self, writer: RunWriter, setup: WorkerSetup) -> None:
+        self._writer, self._setup = writer, setup
 
     def pytest_sessionstart(self, session: pytest.Session) -> None:
         """Start no more workers on this PC than it has free rigs."""
-        config, plan = session.config, self._ledger.plan
+        config, plan = session.config, self._writer.plan
         if config.option.dist == "each":
             raise pytest.UsageError("A run has each scenario once, so --dist=each cannot be used.")
         if plan.simulated or plan.replayed or not config.option.numprocesses:
@@ -58,20 +58,20 @@ class Distributing:
     def pytest_configure_node(self, node: Any) -> None:
         line = node.gateway.newchannel()
         line.setcallback(partial(self._answer, line))
-        brief = self._brief.model_copy(
-            update={"run_folder": str(self._ledger.folder), "rig": node.gateway.spec.rig}
+        setup = self._setup.model_copy(
+            update={"run_folder": str(self._writer.folder), "rig": node.gateway.spec.rig}
         )
-        node.workerinput["hearing_aid"] = {"line": line, "brief": brief.model_dump_json()}
+        node.workerinput["hearing_aid"] = {"line": line, "setup": setup.model_dump_json()}
 
     def _answer(self, line: Any, request: tuple[str, Any]) -> None:
         """On execnet's thread, which takes a worker's messages in order: takes come before their report."""
-        ledger, (verb, argument) = self._ledger, request
+        writer, (verb, argument) = self._writer, request
         handlers: dict[str, Any] = {
-            "begin": lambda text: ledger.begin(Opening.model_validate_json(text)),
-            "add_rig": lambda text: ledger.add_rig(RigRecord.model_validate_json(text)),
-            "set_model": lambda text: ledger.set_model(ModelRecord.model_validate_json(text)),
-            "fetch": lambda item: _pack(ledger.folder, _take_files(ledger.folder, item)),
-            "publish": partial(_unpack, ledger.folder),
+            "begin": lambda text: writer.begin(RunStart.model_validate_json(text)),
+            "add_rig": lambda text: writer.add_rig(RigRecord.model_validate_json(text)),
+            "set_model": lambda text: writer.set_model(ModelRecord.model_validate_json(text)),
+            "fetch": lambda item: _pack(writer.folder, _take_files(writer.folder, item)),
+            "publish": partial(_unpack, writer.folder),
         }
         try:
             line.send((None, handlers[verb](argument)))
@@ -81,18 +81,18 @@ class Distributing:
             line.send((f"[disk] On the controller: {error}", None))
 
 
-class RemoteJournal:
-    """A worker's Journal. Its folder is scratch space, and holds one item at a time."""
+class RemoteLink:
+    """A worker's RunLink. Its folder is scratch space, and holds one item at a time."""
 
     def __init__(self, given: dict[str, Any]) -> None:
-        self.brief = Brief.model_validate_json(given["brief"])
-        self.run_folder = Path(self.brief.run_folder)
+        self.setup = WorkerSetup.model_validate_json(given["setup"])
+        self.run_folder = Path(self.setup.run_folder)
         self.folder = Path(tempfile.mkdtemp(prefix="hearing-aid-"))
         self._line = given["line"]
         self._one_at_a_time = threading.Lock()
 
-    def begin(self, opening: Opening) -> list[str]:
-        return self._ask("begin", opening.model_dump_json())
+    def begin(self, start: RunStart) -> list[str]:
+        return self._ask("begin", start.model_dump_json())
 
     def add_rig(self, rig: RigRecord) -> None:
         self._ask("add_rig", rig.model_dump_json())

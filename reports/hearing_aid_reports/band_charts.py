@@ -4,8 +4,8 @@ from collections import defaultdict
 from collections.abc import Callable, Sequence
 from statistics import fmean
 
-from hearing_aid.events import Ear
-from hearing_aid.record import EarMeasures
+from hearing_aid.audio.events import Ear
+from hearing_aid.records.run import EarMeasures
 from hearing_aid_reports.charts import Chart, Series, Style, line_chart
 
 Measured = Sequence[dict[Ear, EarMeasures]]

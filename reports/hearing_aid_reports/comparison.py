@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from statistics import fmean
 
-from hearing_aid.events import EARS, Ear
-from hearing_aid.record import ItemRecord, RunRecord
-from hearing_aid.runs.folder import read_run
+from hearing_aid.audio.events import EARS, Ear
+from hearing_aid.records.folder import read_run
+from hearing_aid.records.run import ItemRecord, RunRecord
 from hearing_aid_reports.band_charts import band_charts
 from hearing_aid_reports.charts import Chart
 from hearing_aid_reports.pages import link, write_page

@@ -6,9 +6,9 @@ from pathlib import Path
 
 import numpy as np
 
-from hearing_aid.evaluation import Evaluation, ModelScores, RecordingScore
-from hearing_aid.events import KINDS
-from hearing_aid.metrics import CLASSES, LONG_S, Rates, Scores
+from hearing_aid.analysis.evaluation import Evaluation, ModelScores, RecordingScore
+from hearing_aid.audio.events import KINDS
+from hearing_aid.labelled.metrics import CLASSES, LONG_S, Rates, Scores
 from hearing_aid_reports.pages import counted, write_page
 
 UNDEFINED = "n/a"

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from hearing_aid.record import Cause, GateResult, ItemRecord, Problem, RunRecord
+from hearing_aid.records.run import Cause, GateResult, ItemRecord, Problem, RunRecord
 from hearing_aid.runs.summary import unused_baselines
 from hearing_aid.sign_off.integrity import spoiled
 from hearing_aid_reports.gate_table import WORST_FIRST, badness

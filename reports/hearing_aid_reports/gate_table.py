@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
-from hearing_aid.record import GateResult, ItemRecord
+from hearing_aid.records.run import GateResult, ItemRecord
 
 COLUMNS = ("howl", "alpha", "timeline", "gain", "intelligibility")
 """Other gates apply to few items, and share the last column."""

@@ -14,12 +14,12 @@ import soundfile
 from PIL import Image
 
 from hearing_aid.audio import Audio, pascal, read_audio
+from hearing_aid.audio.events import frame_count
+from hearing_aid.audio.spectra import BIN_HZ, power_spectrogram, read_padded
 from hearing_aid.errors import HearingAidError
-from hearing_aid.events import frame_count
 from hearing_aid.files import text_sha256
-from hearing_aid.record import StoredFile
-from hearing_aid.runs.folder import verified
-from hearing_aid.spectra import BIN_HZ, power_spectrogram, read_padded
+from hearing_aid.records.folder import verified
+from hearing_aid.records.run import StoredFile
 
 MEDIA_FOLDER = "report-media"
 LOUDEST_DB_FS = -16

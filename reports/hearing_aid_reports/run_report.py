@@ -6,8 +6,8 @@ from pathlib import Path
 
 from hearing_aid.errors import HearingAidError
 from hearing_aid.gates.scenario import judged_takes
-from hearing_aid.record import ItemRecord, RunRecord
-from hearing_aid.runs.folder import read_run, refuse_if_edited
+from hearing_aid.records.folder import read_run, refuse_if_edited
+from hearing_aid.records.run import ItemRecord, RunRecord
 from hearing_aid.runs.plan import shell_line
 from hearing_aid_reports import gate_table
 from hearing_aid_reports.band_charts import band_charts

@@ -5,8 +5,8 @@ from datetime import UTC, datetime
 from itertools import count
 from pathlib import Path
 
-from hearing_aid.record import ItemRecord, RunRecord
-from hearing_aid.runs.folder import read_run
+from hearing_aid.records.folder import read_run
+from hearing_aid.records.run import ItemRecord, RunRecord
 from hearing_aid.sign_off.bundle import write_bundle
 from hearing_aid.sign_off.decision import Decision, decide
 from hearing_aid.sign_off.integrity import intact_files

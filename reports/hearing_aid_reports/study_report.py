@@ -4,9 +4,9 @@ import itertools
 from pathlib import Path
 from typing import Literal
 
-from hearing_aid.events import FRAME_S
-from hearing_aid.metrics import CLASSES
-from hearing_aid.study_record import METRICS, Section, Study
+from hearing_aid.audio.events import FRAME_S
+from hearing_aid.labelled.metrics import CLASSES
+from hearing_aid.records.study import METRICS, Section, Study
 from hearing_aid_reports.charts import Chart, Series, line_chart
 from hearing_aid_reports.pages import write_page
 

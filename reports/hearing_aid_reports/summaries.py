@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from statistics import fmean
 
-from hearing_aid.events import Ear
+from hearing_aid.audio.events import Ear
 from hearing_aid.gates.scenario import judged_takes
-from hearing_aid.record import EarMeasures, ItemRecord
+from hearing_aid.records.run import EarMeasures, ItemRecord
 
 
 @dataclass(frozen=True)

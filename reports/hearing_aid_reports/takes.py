@@ -4,9 +4,9 @@ from dataclasses import dataclass
 from statistics import fmean
 from urllib.parse import quote
 
-from hearing_aid.events import EARS, KINDS, Ear, Event, Kind
+from hearing_aid.audio.events import EARS, KINDS, Ear, Event, Kind
 from hearing_aid.labels import format_labels
-from hearing_aid.record import BaselineTake, ItemRecord, TakeRecord
+from hearing_aid.records.run import BaselineTake, ItemRecord, TakeRecord
 from hearing_aid_reports.charts import round_ticks
 from hearing_aid_reports.media import Media, Source
 from hearing_aid_reports.pages import number

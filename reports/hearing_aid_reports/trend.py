@@ -8,10 +8,10 @@ from datetime import UTC
 from pathlib import Path
 from statistics import fmean
 
+from hearing_aid.audio.events import EARS, Ear
 from hearing_aid.errors import HearingAidError
-from hearing_aid.events import EARS, Ear
-from hearing_aid.record import RunRecord
-from hearing_aid.runs.folder import RECORD_NAME, read_run
+from hearing_aid.records.folder import RECORD_NAME, read_run
+from hearing_aid.records.run import RunRecord
 from hearing_aid.sign_off.bundle import is_bundle
 from hearing_aid_reports.band_charts import EAR_STYLES
 from hearing_aid_reports.charts import Chart, Series, line_chart

@@ -11,7 +11,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from hearing_aid.config import CONFIG_NAME
+from hearing_aid.project.config import CONFIG_NAME
 from hearing_aid_scenarios import DEMO
 
 SUITES = (("v2", "", 4), ("v2", "bench", 1), ("v2-learning", "self-learning", 1))

@@ -10,12 +10,12 @@ import numpy as np
 import soundfile
 
 from hearing_aid.audio import Audio, read_audio
-from hearing_aid.audiogram import STANDARD_AUDIOGRAMS
 from hearing_aid.files import write_text
+from hearing_aid.intelligibility.audiogram import STANDARD_AUDIOGRAMS
 from hearing_aid.labels import write_labels
-from hearing_aid.movement import Movement
+from hearing_aid.project.design import AidDesign, Canceller, Modulation
+from hearing_aid.records.movement import Movement
 from hearing_aid.simulator.bench import RATE_HZ, simulate
-from hearing_aid.simulator.design import AidDesign, Canceller, Modulation
 from hearing_aid_scenarios import BUILT_IN, FROZEN_SET
 
 TAKE_S = 3.0

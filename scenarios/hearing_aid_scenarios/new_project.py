@@ -3,10 +3,10 @@
 import shutil
 from pathlib import Path
 
-from hearing_aid.config import CONFIG_NAME
 from hearing_aid.errors import HearingAidError
 from hearing_aid.files import write_text
-from hearing_aid.scenario_files import read_scenarios
+from hearing_aid.project.config import CONFIG_NAME
+from hearing_aid.project.scenario_files import read_scenarios
 from hearing_aid_scenarios import BUILT_IN, DEMO
 
 

@@ -4,12 +4,12 @@ from types import SimpleNamespace
 import pytest
 from typer.testing import CliRunner
 
-from hearing_aid.config import load_project
 from hearing_aid.errors import HearingAidError
-from hearing_aid.gates.limits import Limits
 from hearing_aid.gates.scenario import judge_scenario
-from hearing_aid.record import Identity, ModelRecord, Problem, RigRecord, RunRecord
-from hearing_aid.runs.folder import stored, write_run
+from hearing_aid.project.config import load_project
+from hearing_aid.project.limits import Limits
+from hearing_aid.records.folder import stored, write_run
+from hearing_aid.records.run import Identity, ModelRecord, Problem, RigRecord, RunRecord
 from hearing_aid_cli.commands.baseline import app
 from support.judged import NOW, howl, item, moved, take
 

@@ -4,14 +4,14 @@ from dataclasses import dataclass, field, replace
 import pytest
 from typer.testing import CliRunner
 
+from hearing_aid.audio.events import Event
 from hearing_aid.baselines.accept import pin
 from hearing_aid.baselines.rescore import Rescoring
-from hearing_aid.baselines.store import Decision
-from hearing_aid.config import CONFIG_NAME, load_project
 from hearing_aid.errors import HearingAidError
-from hearing_aid.events import Event
-from hearing_aid.runs.folder import store_audio
-from hearing_aid.scenario_files import load_scenarios
+from hearing_aid.project.config import CONFIG_NAME, load_project
+from hearing_aid.project.scenario_files import load_scenarios
+from hearing_aid.records.baselines import Decision
+from hearing_aid.records.folder import store_audio
 from hearing_aid_cli.commands.baseline import app
 from hearing_aid_scenarios import BUILT_IN, DEMO, FROZEN_SET
 

@@ -2,10 +2,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from hearing_aid import tables
-from hearing_aid.audiogram import STANDARD_AUDIOGRAMS, Audiogram
 from hearing_aid.audiogram_files import load_audiogram, load_audiograms
 from hearing_aid.errors import HearingAidError
+from hearing_aid.files import tables
+from hearing_aid.intelligibility.audiogram import STANDARD_AUDIOGRAMS, Audiogram
 
 LEFT = Audiogram((500, 1000, 1500), (20, 32.5, 50))
 RIGHT = Audiogram((500, 1000, 1500), (25, 40, 60))

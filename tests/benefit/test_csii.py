@@ -3,13 +3,13 @@ import pytest
 import soxr
 
 from hearing_aid.audio import Audio, read_audio
-from hearing_aid.audiogram import STANDARD_AUDIOGRAMS
 from hearing_aid.errors import HearingAidError
 from hearing_aid.intelligibility import csii, i3, segments
 from hearing_aid.intelligibility.audibility import CRITICAL_BANDS
+from hearing_aid.intelligibility.audiogram import STANDARD_AUDIOGRAMS
 from hearing_aid.intelligibility.coherence import level_regions, region_levels_db
+from hearing_aid.project.design import AidDesign, Canceller
 from hearing_aid.simulator.bench import simulate
-from hearing_aid.simulator.design import AidDesign, Canceller
 from hearing_aid_scenarios import SPEECH
 
 RATE_HZ = 20_000

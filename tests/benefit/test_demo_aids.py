@@ -6,10 +6,10 @@ from unittest.mock import Mock
 
 import pytest
 
-from hearing_aid.config import CONFIG_NAME, load_project
+from hearing_aid.project.config import CONFIG_NAME, load_project
+from hearing_aid.project.scenario_files import load_scenarios
 from hearing_aid.runs.plan import Plan
 from hearing_aid.runs.runner import Runner
-from hearing_aid.scenario_files import load_scenarios
 from hearing_aid_models.loading import load_detector
 from hearing_aid_models.volume.learner import load_learner
 from hearing_aid_scenarios import BUILT_IN, DEMO

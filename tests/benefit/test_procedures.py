@@ -6,23 +6,23 @@ from unittest.mock import Mock
 
 import pytest
 
-from hearing_aid.audiogram import STANDARD_AUDIOGRAMS
-from hearing_aid.config import load_project
+from hearing_aid.audio.events import EARS, Event
 from hearing_aid.errors import HearingAidError
-from hearing_aid.events import EARS, Event
 from hearing_aid.gates.scenario import judged_takes
-from hearing_aid.movement import Movement
+from hearing_aid.intelligibility.audiogram import STANDARD_AUDIOGRAMS
 from hearing_aid.procedures import figures
 from hearing_aid.procedures.recovery import recovery_times
 from hearing_aid.procedures.volume import Ears
-from hearing_aid.record import Cue, EarAlignment
+from hearing_aid.project.config import load_project
+from hearing_aid.project.design import AidDesign
+from hearing_aid.project.scenario_files import load_scenarios
+from hearing_aid.records.movement import Movement
+from hearing_aid.records.run import Cue, EarAlignment
 from hearing_aid.rigs.faults import RigError
 from hearing_aid.rigs.simulated import SimulatedBench
 from hearing_aid.runs.plan import Plan
 from hearing_aid.runs.runner import Runner
-from hearing_aid.scenario_files import load_scenarios
 from hearing_aid.simulator.bench import Bench
-from hearing_aid.simulator.design import AidDesign
 from hearing_aid_models.volume.learner import load_learner
 from hearing_aid_scenarios import BUILT_IN
 

@@ -6,10 +6,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from hearing_aid.audio import Audio
-from hearing_aid.audiogram import STANDARD_AUDIOGRAMS
 from hearing_aid.errors import HearingAidError
 from hearing_aid.intelligibility import sii
 from hearing_aid.intelligibility.audibility import THIRD_OCTAVES
+from hearing_aid.intelligibility.audiogram import STANDARD_AUDIOGRAMS
 from hearing_aid.intelligibility.wearer import Situation, Wearer, mix
 from support.needs import shared
 

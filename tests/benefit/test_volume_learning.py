@@ -7,8 +7,8 @@ import safetensors.numpy
 from typer.testing import CliRunner
 
 from hearing_aid.audio import Audio, read_audio, write_audio
-from hearing_aid.audiogram import STANDARD_AUDIOGRAMS
 from hearing_aid.errors import HearingAidError
+from hearing_aid.intelligibility.audiogram import STANDARD_AUDIOGRAMS
 from hearing_aid.intelligibility.wearer import RATE_HZ, Situation, Wearer, mix
 from hearing_aid_cli.main import app
 from hearing_aid_models.volume import buechler, clips, experiments, perceptron

@@ -6,8 +6,8 @@ import torch
 from typer.testing import CliRunner
 
 from hearing_aid.audio import Audio, write_audio
+from hearing_aid.audio.events import Event
 from hearing_aid.errors import HearingAidError
-from hearing_aid.events import Event
 from hearing_aid.labelled import find_recordings
 from hearing_aid.labels import write_labels
 from hearing_aid_cli.main import app

@@ -5,9 +5,9 @@ import numpy as np
 import pytest
 from typer.testing import CliRunner
 
+from hearing_aid.analysis.evaluation import LabelFolder, evaluate
 from hearing_aid.audio import Audio, write_audio
 from hearing_aid.errors import HearingAidError
-from hearing_aid.evaluation import LabelFolder, evaluate
 from hearing_aid.labelled import find_recordings
 from hearing_aid.labels import read_labels, write_labels
 from hearing_aid_cli.main import app

@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 import soundfile
 
+from hearing_aid.audio.events import Event
 from hearing_aid.errors import HearingAidError
-from hearing_aid.events import Event
 from hearing_aid.labelled import agreement, find_recordings, folds, reviewed
 
 

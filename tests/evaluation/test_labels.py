@@ -3,8 +3,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from hearing_aid import labels
+from hearing_aid.audio.events import EARS, KINDS, Event
 from hearing_aid.errors import HearingAidError
-from hearing_aid.events import EARS, KINDS, Event
 from hearing_aid.labels import format_labels, read_labels, write_labels
 
 HOWL = Event("howl", "left", 1.5, 2.25)

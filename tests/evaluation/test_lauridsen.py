@@ -2,11 +2,10 @@ import numpy as np
 import pytest
 import torch
 
-from hearing_aid import metrics
 from hearing_aid.audio import Audio, write_audio
+from hearing_aid.audio.events import frame_count
 from hearing_aid.errors import HearingAidError
-from hearing_aid.events import frame_count
-from hearing_aid.labelled import find_recordings
+from hearing_aid.labelled import find_recordings, metrics
 from hearing_aid_models.lauridsen import detector as detectors
 from hearing_aid_models.lauridsen import network
 from hearing_aid_models.lauridsen.detector import Lauridsen, load_lauridsen, median_filter

@@ -4,8 +4,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from sklearn import metrics as oracle
 
-from hearing_aid import metrics
-from hearing_aid.events import FRAME_S, Event
+from hearing_aid.audio.events import FRAME_S, Event
+from hearing_aid.labelled import metrics
 
 frame_pairs = st.lists(st.tuples(st.integers(0, 3), st.integers(0, 3)), min_size=1, max_size=60)
 

@@ -4,7 +4,7 @@ from typer.testing import CliRunner
 
 from hearing_aid.errors import HearingAidError
 from hearing_aid.labelled import find_recordings
-from hearing_aid.study_record import Study
+from hearing_aid.records.study import Study
 from hearing_aid_cli.main import app
 from hearing_aid_models.lauridsen import network
 from hearing_aid_models.lauridsen.study import compare, run_study

@@ -10,13 +10,13 @@ import pytest
 import torch
 from safetensors.torch import load_file
 
-from hearing_aid.config import load_project
 from hearing_aid.errors import HearingAidError
 from hearing_aid.gates.detector import judge_detector
 from hearing_aid.gates.scenario import judge_scenario
-from hearing_aid.runs.folder import read_run
+from hearing_aid.project.config import load_project
+from hearing_aid.project.scenario_files import load_scenarios
+from hearing_aid.records.folder import read_run
 from hearing_aid.runs.plan import Plan
-from hearing_aid.scenario_files import load_scenarios
 from hearing_aid.sign_off.decision import decide
 from hearing_aid_models.detector.weights import load_networks
 from hearing_aid_reports.run_report import write_run_report

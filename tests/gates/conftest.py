@@ -1,7 +1,7 @@
 import pytest
 
-from hearing_aid.gates.limits import Limits
 from hearing_aid.gates.scenario import judge_scenario
+from hearing_aid.project.limits import Limits
 from support.judged import item, store_in, write
 
 

@@ -4,12 +4,12 @@ from dataclasses import dataclass
 import pytest
 
 from hearing_aid.audio import read_audio
-from hearing_aid.baselines.store import DetectorBaseline
 from hearing_aid.errors import HearingAidError
 from hearing_aid.gates.detector import judge_detector, score_detector
-from hearing_aid.gates.limits import Limits
 from hearing_aid.labelled import find_recordings
-from hearing_aid.record import ModelRecord
+from hearing_aid.project.limits import Limits
+from hearing_aid.records.baselines import DetectorBaseline
+from hearing_aid.records.run import ModelRecord
 from hearing_aid_scenarios import FROZEN_SET
 from support.judged import ACCEPTED, store_in
 

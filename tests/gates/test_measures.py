@@ -3,12 +3,12 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from hearing_aid.analysis.measures import BANDS_HZ, measure
 from hearing_aid.audio import Audio, pascal
-from hearing_aid.audiogram import STANDARD_AUDIOGRAMS
-from hearing_aid.events import EARS, Event
-from hearing_aid.measures import BANDS_HZ, measure
-from hearing_aid.record import EarAlignment
-from hearing_aid.take import Take
+from hearing_aid.audio.events import EARS, Event
+from hearing_aid.intelligibility.audiogram import STANDARD_AUDIOGRAMS
+from hearing_aid.records.run import Channel, EarAlignment
+from hearing_aid.records.take import Take
 
 RATE_HZ = 20_000
 TIME_S = np.arange(5 * RATE_HZ) / RATE_HZ
@@ -18,7 +18,8 @@ NOISE = np.random.default_rng(0).standard_normal(len(TIME_S)) * pascal(65)
 def measured(heard, events=(), played=NOISE, lag_s=0.0, rate_hz=RATE_HZ, speech=None):
     """The right ear's measures. Its full scale differs from the left's."""
     recording = Audio(np.stack([heard / 4, heard / 8], axis=1), RATE_HZ).resampled(rate_hz)
-    take = Take(recording, (4, 8), Audio(played, RATE_HZ), (0.5, 4.5))
+    channels = {ear: Channel(full_scale_pa=pa, coupler="flat") for ear, pa in zip(EARS, (4, 8), strict=True)}
+    take = Take(recording, channels, Audio(played, RATE_HZ), (0.5, 4.5))
     alignment = dict.fromkeys(EARS, EarAlignment(lag_s=lag_s, drift_ppm=0, confidence=1))
     return measure(take, alignment, events, (STANDARD_AUDIOGRAMS["N3"],) * 2, speech=speech)["right"]
 

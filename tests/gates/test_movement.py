@@ -2,13 +2,14 @@ from dataclasses import replace
 
 import pytest
 
-from hearing_aid.disturbance import disturbances
+from hearing_aid.analysis.disturbance import disturbances
+from hearing_aid.audio.events import EARS
 from hearing_aid.gates.movement import LEAST_DISTURBANCE
-from hearing_aid.movement import Movement
-from hearing_aid.record import Cue
+from hearing_aid.project.design import AidDesign, Canceller, Modulation
+from hearing_aid.records.movement import Movement
+from hearing_aid.records.run import Channel, Cue
+from hearing_aid.records.take import Take
 from hearing_aid.simulator.bench import simulate
-from hearing_aid.simulator.design import AidDesign, Canceller, Modulation
-from hearing_aid.take import Take
 from support.judged import alpha, howl, moved, take
 from support.takes import FITTING, voice
 
@@ -50,7 +51,9 @@ def test_lost_gain_is_not_blamed_on_the_robot(judge):
 def played(aid, movements):
     recording = simulate(voice(), aid, FITTING, movements, 0, label=False).recording
     cues = tuple(Cue(movement=one, given_s=one.start_s) for one in HANDS)
-    return Take(recording, (1, 1), voice(), (0, 6), cues)
+    return Take(
+        recording, dict.fromkeys(EARS, Channel(full_scale_pa=1, coupler="flat")), voice(), (0, 6), cues
+    )
 
 
 @pytest.mark.parametrize("aid", [AidDesign(), FAST], ids=["v2", "a fast canceller"])

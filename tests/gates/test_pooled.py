@@ -2,10 +2,10 @@ import numpy as np
 import pytest
 
 from hearing_aid.gates.compare import Pair, compare
-from hearing_aid.gates.limits import Limits
 from hearing_aid.gates.pooled import judge_pooled
 from hearing_aid.gates.rules import longest_howl
 from hearing_aid.gates.scenario import judge_scenario
+from hearing_aid.project.limits import Limits
 from support.judged import gate, item, store_in, take, write
 
 NAMES = [f"sound-{number}" for number in range(8)]

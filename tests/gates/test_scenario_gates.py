@@ -7,11 +7,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from hearing_aid.gates.compare import Pair, compare
-from hearing_aid.gates.limits import Limits
 from hearing_aid.gates.rules import longest_howl
 from hearing_aid.gates.scenario import judge_scenario
 from hearing_aid.gates.verdict import conclude
-from hearing_aid.record import Problem
+from hearing_aid.project.limits import Limits
+from hearing_aid.records.run import Problem
 from support.judged import alpha, gate, howl, item, store_in, take, write
 
 CLEAN = [take()] * 3

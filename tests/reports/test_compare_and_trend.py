@@ -1,6 +1,6 @@
 import pytest
 
-from hearing_aid.record import Conditions
+from hearing_aid.records.run import Conditions
 from hearing_aid_reports.trend import Regression, latest_regression
 from support import stored_runs as made
 

@@ -1,7 +1,7 @@
 import pytest
 
 from hearing_aid.gates.verdict import conclude, unjudged
-from hearing_aid.record import ItemRecord
+from hearing_aid.records.run import ItemRecord
 from hearing_aid_reports.charts import round_ticks
 from hearing_aid_reports.findings import findings
 from hearing_aid_reports.gate_table import worst_by_gate

@@ -2,7 +2,7 @@
 
 import json
 
-from hearing_aid.record import Identity
+from hearing_aid.records.run import Identity
 from support import stored_runs as made
 
 MARKUP = "</title></script></style>\"'><img src=x onerror=alert(1)><blink>{{7*7}}&amp;"

@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 
 from hearing_aid.audio import Audio, read_audio, rms
-from hearing_aid.events import Event
-from hearing_aid.runs.folder import store_audio
+from hearing_aid.audio.events import Event
+from hearing_aid.records.folder import store_audio
 from hearing_aid_reports.media import MOST_COLUMNS, Source, listening_copy, spectrograms, write_media
 from hearing_aid_reports.takes import audio_sources, view_take
 from support import stored_runs as made

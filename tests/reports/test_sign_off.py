@@ -6,7 +6,7 @@ import pytest
 
 from hearing_aid.errors import HearingAidError
 from hearing_aid.gates.verdict import unjudged
-from hearing_aid.record import ItemRecord, StoredFile
+from hearing_aid.records.run import ItemRecord, StoredFile
 from hearing_aid.sign_off.bundle import verify_bundle
 from hearing_aid.sign_off.decision import decide
 from hearing_aid.sign_off.integrity import intact_files

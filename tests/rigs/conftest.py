@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
 
+from hearing_aid.project.rigs import AidSetup
 from hearing_aid.rigs.card import Capture, Card
 from hearing_aid.rigs.rig import open_rig
-from hearing_aid.rigs.settings import AidSetup
 from support.fake_aid import FakeBench
 from support.rig_takes import N3
 from support.virtual_card import DEFAULTS, PERIOD, RATE_HZ, VirtualCard
@@ -20,7 +20,7 @@ def card_rig(card, tmp_path_factory):
     """The virtual card as an open rig. It reopens its stream after a failure."""
     root = tmp_path_factory.mktemp("rig")
     card.write_calibration(root)
-    with open_rig("bench", card.settings(), AidSetup(firmware="2.0"), N3, root, check=False) as rig:
+    with open_rig("bench", card.settings(), AidSetup(firmware="2.0"), N3, root) as rig:
         yield rig
 
 

@@ -7,12 +7,12 @@ import pytest
 from typer.testing import CliRunner
 
 from hearing_aid.audio import Audio, pascal, rms
+from hearing_aid.audio.stimulus import pink_noise
 from hearing_aid.errors import HearingAidError
+from hearing_aid.project.rigs import AidSetup
 from hearing_aid.rigs.calibration import read_calibration
 from hearing_aid.rigs.faults import RigError
 from hearing_aid.rigs.rig import open_rig
-from hearing_aid.rigs.settings import AidSetup
-from hearing_aid.rigs.stimulus import pink_noise
 from hearing_aid_cli.main import app
 from support.rig_takes import N3
 from support.virtual_card import FULL_SCALE_PA, OUTPUT_PA, VirtualCard
@@ -77,7 +77,7 @@ def test_with_no_reference_microphone_the_open_ears_give_the_level(instant, rig_
 def test_a_loudspeaker_that_is_not_flat_plays_any_sound_at_its_level(instant, rig_command, tmp_path, hz):
     instant.set(fault="dull-loudspeaker")
     rig_command(instant, "calibrate")
-    with open_rig("bench", instant.settings(), None, N3, tmp_path, check=False) as rig:
+    with open_rig("bench", instant.settings(), None, N3, tmp_path) as rig:
         take = rig.play(Audio(np.sin(2 * np.pi * hz * np.arange(20_000) / 20_000), 20_000).at_level(70))
     assert rms(take.witnesses.microphone.samples[36_000:72_000]) == pytest.approx(pascal(70), rel=0.06)
 
@@ -190,9 +190,7 @@ def test_a_calibration_outlasts_another_usb_port(instant, tmp_path):
 def test_a_level_that_would_clip_the_output_is_refused(instant, tmp_path):
     instant.write_calibration(tmp_path)
     with (
-        open_rig(
-            "bench", instant.settings(keys="max_level_db_spl = 120"), None, N3, tmp_path, check=False
-        ) as rig,
+        open_rig("bench", instant.settings(keys="max_level_db_spl = 120"), None, N3, tmp_path) as rig,
         pytest.raises(RigError, match="over the card's full scale"),
     ):
         rig.play(pink_noise(1, 105))

@@ -10,11 +10,11 @@ import numpy as np
 import pytest
 from typer.testing import CliRunner
 
+from hearing_aid.project.rigs import CardSettings, RigSettings
 from hearing_aid.rigs import card as card_module
 from hearing_aid.rigs.card import Card
 from hearing_aid.rigs.devices import Device, find_device, suggest_card
 from hearing_aid.rigs.faults import RigError
-from hearing_aid.rigs.settings import CardSettings, RigSettings
 from hearing_aid_cli.main import app
 from support.virtual_card import PERIOD, RATE_HZ
 
@@ -137,7 +137,7 @@ def test_rig_list_prints_a_table_that_can_be_pasted(card, monkeypatch):
 PLAYER = """
 import sys, numpy as np
 from hearing_aid.rigs.card import Card
-from hearing_aid.rigs.settings import CardSettings
+from hearing_aid.project.rigs import CardSettings
 card = Card(CardSettings.model_validate_json(sys.argv[1]))
 
 def tell(wait_until):

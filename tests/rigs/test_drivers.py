@@ -8,11 +8,11 @@ from contextlib import closing, suppress
 
 import pytest
 
-from hearing_aid.movement import Movement
+from hearing_aid.project.rigs import AidControlSettings, AidSetup, MoverSettings
+from hearing_aid.records.movement import Movement
 from hearing_aid.rigs.drivers import operator
 from hearing_aid.rigs.drivers.loading import open_aid_control, open_mover
 from hearing_aid.rigs.faults import RigError
-from hearing_aid.rigs.settings import AidControlSettings, AidSetup, MoverSettings
 from hearing_aid.rigs.simulated import SimulatedBench
 from support.needs import need
 from support.rig_takes import N3
@@ -36,7 +36,7 @@ print({"version": "2.0\\r\\n2.0", "serials": "L1, R2"}.get(sys.argv[1], ""))
 """
 LAB = """
 import time
-from hearing_aid.record import Identity
+from hearing_aid.records.run import Identity
 class Driver:
     objects, notice_s = ("phone",), 0.0
     def __init__(self, settings, root):
@@ -124,7 +124,7 @@ def drivers(request, tmp_path, attended, lab_package):
     kind, control, mover = request.param, {}, {}
     log = (tmp_path / "log").read_text
     if kind == "simulator":
-        bench = SimulatedBench(N3)
+        bench = SimulatedBench(tuple(N3.audiograms.values()))
         return kind, lambda: bench, lambda: bench, lambda: json.dumps(vars(bench), default=str)
     if kind == "command":
         (tmp_path / "tool.py").write_text(TOOL)

@@ -5,10 +5,11 @@ from dataclasses import replace
 import pytest
 
 from hearing_aid.audio import Audio
-from hearing_aid.events import Event
+from hearing_aid.audio.events import Event
+from hearing_aid.procedures.rig_check import check_before_run
+from hearing_aid.project.rigs import AidSetup
 from hearing_aid.rigs.faults import RigError
 from hearing_aid.rigs.rig import open_rig
-from hearing_aid.rigs.settings import AidSetup
 from support.rig_takes import N3, bursts, codes, ears_alone, problems
 
 MID_TAKE = {"at_s": 0.6}
@@ -70,6 +71,7 @@ def test_swapped_ears_fail_the_quick_check(card, card_rig, tmp_path):
     card.set(fault="swapped")
     card.write_calibration(tmp_path)
     with open_rig("bench", card.settings(), AidSetup(firmware="2.0"), N3, tmp_path) as rig:
+        check_before_run(rig)
         assert [one.code for one in rig.record.problems] == ["swapped-ears"]
         assert "PortAudio" in rig.record.card
         with pytest.raises(RigError, match="Muting the right aid"):

@@ -1,7 +1,7 @@
 import signal
 import time
 
-from hearing_aid.runs.folder import read_take, read_take_records
+from hearing_aid.records.folder import read_take, read_take_records
 from support.lab import CONFIG, Lab
 from support.virtual_card import PERIOD, RATE_HZ
 

@@ -9,12 +9,12 @@ import pytest
 from pydantic import ValidationError
 
 from hearing_aid.audio import Audio, pascal, rms
+from hearing_aid.audio.stimulus import padded, pink_noise
 from hearing_aid.errors import HearingAidError
-from hearing_aid.movement import Movement
+from hearing_aid.project.rigs import AidSetup, RigSettings
+from hearing_aid.records.movement import Movement
 from hearing_aid.rigs.faults import REMEDIES, RigError
 from hearing_aid.rigs.rig import open_rig
-from hearing_aid.rigs.settings import AidSetup, RigSettings
-from hearing_aid.rigs.stimulus import padded, pink_noise
 from support.needs import CHECKOUT
 from support.rig_takes import N3, bursts, codes
 
@@ -32,7 +32,7 @@ def simulated():
 
 
 def level_db_spl(take):
-    return 20 * np.log10(rms(take.recording.samples[:, 0]) * take.recording_full_scale_pa[0] / pascal(0))
+    return 20 * np.log10(rms(take.recording.samples[:, 0]) * take.full_scale_pa[0] / pascal(0))
 
 
 @pytest.mark.parametrize("kind", ["simulated", "card_rig"])

@@ -8,11 +8,12 @@ import soxr
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from hearing_aid.analysis.validity import align_take
 from hearing_aid.audio import Audio, pascal
-from hearing_aid.audiogram import STANDARD_AUDIOGRAMS
-from hearing_aid.events import Event
-from hearing_aid.scenario_files import read_scenarios
-from hearing_aid.validity import align_take
+from hearing_aid.audio.events import Event
+from hearing_aid.intelligibility.audiogram import STANDARD_AUDIOGRAMS
+from hearing_aid.project.scenario_files import read_scenarios
+from hearing_aid.records.run import Channel
 from hearing_aid_scenarios import BUILT_IN
 from support.rig_takes import bursts, codes, problems, simulated_take
 
@@ -73,7 +74,7 @@ def test_a_false_alarm_does_not_bring_a_dead_aid_to_life(end_s):
 
 def test_an_aid_that_starts_late_is_invalid(take):
     dead = simulated_take(dead_ears=["left"])
-    scale = dead.recording_full_scale_pa[0] / take.recording_full_scale_pa[0]
+    scale = dead.full_scale_pa[0] / take.full_scale_pa[0]
     samples = np.vstack([dead.recording.samples[:9000] * scale, take.recording.samples[9000:]])
     assert [one.message for one in problems(with_samples(take, samples))] == [
         "The left aid was not amplifying at 0.0 s."
@@ -113,8 +114,8 @@ def test_clock_drift_is_measured(take, drift_ppm, expected):
 
 
 def test_a_blank_is_found_at_any_gain_and_a_coarse_converter_is_no_blank(take):
-    full_scale_pa = tuple(100 * one for one in take.recording_full_scale_pa)
-    low, samples = replace(take, recording_full_scale_pa=full_scale_pa), take.recording.samples / 100
+    wide = Channel(full_scale_pa=100 * take.full_scale_pa[0], coupler="flat")
+    low, samples = replace(take, channels=dict.fromkeys(take.ears, wide)), take.recording.samples / 100
     assert codes(with_samples(low, np.round(samples * 2**15) / 2**15)) == []
     samples[30_000:30_040] = 0
     assert codes(with_samples(low, samples)) == ["dropout"]

@@ -5,10 +5,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from hearing_aid.audio import Audio, pascal, rms, write_audio
-from hearing_aid.config import load_project
 from hearing_aid.errors import HearingAidError
-from hearing_aid.runs.folder import safe_name
-from hearing_aid.scenario_files import load_scenarios
+from hearing_aid.project.config import load_project
+from hearing_aid.project.scenario_files import load_scenarios
+from hearing_aid.records.folder import safe_name
 from hearing_aid_scenarios import BUILT_IN
 from support.lab import SCENARIOS, SIMULATOR, noise
 

@@ -6,9 +6,9 @@ import shlex
 import pytest
 import yaml
 
-from hearing_aid.config import Settings
-from hearing_aid.scenario import Scenario
-from hearing_aid.toml_files import models_in
+from hearing_aid.files.toml import models_in
+from hearing_aid.project.config import Settings
+from hearing_aid.project.scenario import Scenario
 from support.lab import SIMULATOR, Lab
 from support.needs import CHECKOUT
 

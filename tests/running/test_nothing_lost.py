@@ -9,10 +9,10 @@ import pytest
 
 from hearing_aid.audio import Audio
 from hearing_aid.errors import HearingAidError
-from hearing_aid.record import Identity, StoredFile
+from hearing_aid.records import folder as disk
+from hearing_aid.records.run import Identity, StoredFile
 from hearing_aid.rigs.faults import RigError
 from hearing_aid.rigs.simulated import SimulatedBench
-from hearing_aid.runs import folder as disk
 from hearing_aid.runs.locks import hold_folder
 from support.lab import SCENARIOS, SIMULATOR, SUITE
 

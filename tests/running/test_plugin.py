@@ -4,7 +4,7 @@ from xml.etree import ElementTree
 
 import pytest
 
-from hearing_aid.runs.folder import verified
+from hearing_aid.records.folder import verified
 from support.lab import SCENARIOS, SUITE
 
 ORDINARY = "def test_ordinary():\n    pass\n"

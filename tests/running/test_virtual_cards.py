@@ -15,16 +15,16 @@ SOUNDS = {
 MEETING = """
 "However slow one worker is to open its rig, the other waits for it."
 import pathlib, time
-from hearing_aid.runs.station import Station
+from hearing_aid.runs.rig_session import RigSession
 
-def play(self, *arguments, play=Station.play):
+def play(self, *arguments, play=RigSession.play):
     pathlib.Path(f"ready-{self.name}").touch()
     deadline = time.time() + 60
     while len(list(pathlib.Path().glob("ready-*"))) < 2 and time.time() < deadline:
         time.sleep(0.02)
     return play(self, *arguments)
 
-Station.play = play
+RigSession.play = play
 """
 
 

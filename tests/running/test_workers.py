@@ -6,9 +6,9 @@ import sys
 import pytest
 
 from hearing_aid.errors import HearingAidError
-from hearing_aid.rigs.settings import RigSettings
+from hearing_aid.project.rigs import RigSettings
+from hearing_aid.records.folder import files_of, verified
 from hearing_aid.runs import locks
-from hearing_aid.runs.folder import files_of, verified
 from support.lab import SUITE, Lab
 from support.ssh import ssh_server
 

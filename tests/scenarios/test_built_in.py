@@ -5,10 +5,10 @@ import numpy as np
 import pytest
 
 from hearing_aid.audio import read_audio
-from hearing_aid.config import CONFIG_NAME, load_project
-from hearing_aid.gates.limits import Limits
-from hearing_aid.scenario import OPT_IN_TAGS
-from hearing_aid.scenario_files import load_scenarios
+from hearing_aid.project.config import CONFIG_NAME, load_project
+from hearing_aid.project.limits import Limits
+from hearing_aid.project.scenario import OPT_IN_TAGS
+from hearing_aid.project.scenario_files import load_scenarios
 from hearing_aid_scenarios import BUILT_IN, DEMO
 from hearing_aid_scenarios.synthesis import SOUNDS
 from support.needs import CHECKOUT

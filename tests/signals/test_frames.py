@@ -5,8 +5,8 @@ from hypothesis import strategies as st
 from scipy.ndimage import uniform_filter
 
 from hearing_aid.audio import Audio
-from hearing_aid.events import Event, tidy, to_events, to_mask
-from hearing_aid.spectra import BIN_HZ, power_spectrogram, smoothed
+from hearing_aid.audio.events import Event, tidy, to_events, to_mask
+from hearing_aid.audio.spectra import BIN_HZ, power_spectrogram, smoothed
 
 
 @pytest.mark.parametrize("rate_hz", [8000, 16_000, 20_000, 22_050, 44_100, 48_000, 96_000, 192_000])

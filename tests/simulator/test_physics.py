@@ -5,14 +5,14 @@ import pytest
 from scipy.signal import welch
 
 from hearing_aid.audio import Audio, pascal, read_audio, rms
-from hearing_aid.audiogram import STANDARD_AUDIOGRAMS, nal_rp_gain_db
-from hearing_aid.events import frame_count, to_mask
-from hearing_aid.movement import Movement
+from hearing_aid.audio.events import frame_count, to_mask
+from hearing_aid.audio.spectra import power_spectrogram
+from hearing_aid.intelligibility.audiogram import STANDARD_AUDIOGRAMS, nal_rp_gain_db
+from hearing_aid.project.design import AidDesign, Canceller, Modulation
+from hearing_aid.records.movement import Movement
 from hearing_aid.simulator.acoustics import EarAcoustics, standard_acoustics
 from hearing_aid.simulator.bench import RATE_HZ, Bench, simulate
-from hearing_aid.simulator.design import AidDesign, Canceller, Modulation
 from hearing_aid.simulator.truth import howl_mask
-from hearing_aid.spectra import power_spectrogram
 from hearing_aid_scenarios import SPEECH
 from support.needs import shared
 

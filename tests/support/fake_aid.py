@@ -13,10 +13,10 @@ import numpy as np
 from scipy.signal import lfilter
 
 from hearing_aid.audio import pascal
-from hearing_aid.audiogram import STANDARD_AUDIOGRAMS
-from hearing_aid.movement import Movement
+from hearing_aid.intelligibility.audiogram import STANDARD_AUDIOGRAMS
+from hearing_aid.project.design import AidDesign
+from hearing_aid.records.movement import Movement
 from hearing_aid.simulator.bench import Bench
-from hearing_aid.simulator.design import AidDesign
 from support.virtual_card import FULL_SCALE_PA, OUTPUT_PA
 
 ROLES = list(FULL_SCALE_PA)

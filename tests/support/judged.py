@@ -2,10 +2,18 @@
 
 from datetime import UTC, datetime
 
-from hearing_aid.baselines.store import Baseline, BaselineStore, Change
-from hearing_aid.events import EARS, Event
-from hearing_aid.movement import Movement
-from hearing_aid.record import Conditions, Cue, EarAlignment, EarMeasures, ItemRecord, StoredFile, TakeRecord
+from hearing_aid.audio.events import EARS, Event
+from hearing_aid.records.baselines import Baseline, BaselineStore, Change
+from hearing_aid.records.movement import Movement
+from hearing_aid.records.run import (
+    Conditions,
+    Cue,
+    EarAlignment,
+    EarMeasures,
+    ItemRecord,
+    StoredFile,
+    TakeRecord,
+)
 
 NOW = datetime(2026, 5, 1, tzinfo=UTC)
 PROGRAMME_S = 4.0

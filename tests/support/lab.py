@@ -16,7 +16,7 @@ import pytest
 from typer.testing import CliRunner
 
 from hearing_aid.audio import Audio, write_audio
-from hearing_aid.runs.folder import read_run
+from hearing_aid.records.folder import read_run
 from hearing_aid_cli.main import app
 
 TESTS = Path(__file__).parents[1]

@@ -5,8 +5,8 @@ from types import SimpleNamespace
 
 import pytest
 
-from hearing_aid.events import EARS, tidy, to_events
-from hearing_aid.spectra import power_spectrogram
+from hearing_aid.audio.events import EARS, tidy, to_events
+from hearing_aid.audio.spectra import power_spectrogram
 
 
 class ToneDetector:

@@ -3,7 +3,7 @@
 import numpy as np
 
 from hearing_aid.audio import Audio, write_audio
-from hearing_aid.events import EARS, Event
+from hearing_aid.audio.events import EARS, Event
 from hearing_aid.labels import write_labels
 
 

@@ -5,14 +5,16 @@ from pathlib import Path
 
 import numpy as np
 
+from hearing_aid.analysis.validity import align_take, check_samples, check_take
 from hearing_aid.audio import Audio
-from hearing_aid.audiogram import STANDARD_AUDIOGRAMS
+from hearing_aid.audio.events import EARS
+from hearing_aid.audio.stimulus import pink_noise
+from hearing_aid.intelligibility.audiogram import STANDARD_AUDIOGRAMS
+from hearing_aid.project.fitting import Fitting
+from hearing_aid.project.rigs import AidSetup, RigSettings
 from hearing_aid.rigs.rig import open_rig
-from hearing_aid.rigs.settings import AidSetup, RigSettings
-from hearing_aid.rigs.stimulus import pink_noise
-from hearing_aid.validity import align_take, check_samples, check_take
 
-N3 = (STANDARD_AUDIOGRAMS["N3"],) * 2
+N3 = Fitting.of("N3")
 
 
 def bursts(duration_s=0.8, seed=0):
@@ -24,7 +26,9 @@ def bursts(duration_s=0.8, seed=0):
 def simulated_take(programme=None, fitting=("N3", "N3"), movements=(), **design):
     audiograms = tuple(STANDARD_AUDIOGRAMS[name] for name in fitting)
     settings = RigSettings(simulated=True)
-    with open_rig("sim", settings, AidSetup(simulated=design), audiograms, Path(), check=False) as rig:
+    with open_rig(
+        "sim", settings, AidSetup(simulated=design), Fitting(dict(zip(EARS, audiograms, strict=True))), Path()
+    ) as rig:
         rig.aid.label = True
         return rig.play(programme or bursts(3), movements, seed=1)
 

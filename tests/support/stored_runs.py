@@ -4,13 +4,13 @@ from datetime import UTC, datetime, timedelta
 
 import numpy as np
 
-from hearing_aid import record
 from hearing_aid.audio import Audio
-from hearing_aid.events import EARS, Event
+from hearing_aid.audio.events import EARS, Event
 from hearing_aid.gates.verdict import conclude
 from hearing_aid.labels import write_labels
-from hearing_aid.movement import Movement
-from hearing_aid.runs.folder import item_folder, store_audio, stored, write_run
+from hearing_aid.records import run as record
+from hearing_aid.records.folder import item_folder, store_audio, stored, write_run
+from hearing_aid.records.movement import Movement
 
 START = datetime(2026, 3, 1, 2, tzinfo=UTC)
 RATE_HZ = 20_000

@@ -171,15 +171,15 @@ move = {command("move", "{object}", "{ear}", "{travel_s}", "{hold_s}")}
     def settings(self, witnesses=True, keys=""):
         import tomllib
 
-        from hearing_aid.rigs.settings import RigSettings
+        from hearing_aid.project.rigs import RigSettings
 
         return RigSettings(**tomllib.loads(self.rig_toml("bench", witnesses, keys))["rigs"]["bench"])
 
     def write_calibration(self, root, name="bench", witnesses=True, days=30):
         from datetime import UTC, datetime, timedelta
 
-        from hearing_aid.audiogram import STANDARD_AUDIOGRAMS
         from hearing_aid.files import write_text
+        from hearing_aid.intelligibility.audiogram import STANDARD_AUDIOGRAMS
         from hearing_aid.rigs.calibration import Calibration, calibration_path
         from hearing_aid.rigs.simulated import SimulatedBench
 

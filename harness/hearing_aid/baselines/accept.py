@@ -4,25 +4,25 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from hearing_aid.baselines.store import (
+from hearing_aid.errors import HearingAidError
+from hearing_aid.files.toml import suggestion
+from hearing_aid.gates.comparable import CONDITIONS, differences
+from hearing_aid.gates.detector import DETECTOR, judge_detector
+from hearing_aid.gates.movement import MOVEMENT
+from hearing_aid.gates.pooled import judge_pooled
+from hearing_aid.gates.scenario import is_whole, judge_scenario, judged_takes
+from hearing_aid.project.config import Project
+from hearing_aid.project.limits import Limits
+from hearing_aid.project.scenario import OPT_IN_TAGS
+from hearing_aid.records.baselines import (
     Baseline,
     BaselineStore,
     Change,
     Decision,
     DetectorBaseline,
 )
-from hearing_aid.config import Project
-from hearing_aid.errors import HearingAidError
-from hearing_aid.gates.comparable import CONDITIONS, differences
-from hearing_aid.gates.detector import DETECTOR, judge_detector
-from hearing_aid.gates.limits import Limits
-from hearing_aid.gates.movement import MOVEMENT
-from hearing_aid.gates.pooled import judge_pooled
-from hearing_aid.gates.scenario import is_whole, judge_scenario, judged_takes
-from hearing_aid.record import Conditions, ItemRecord, RunRecord, TakeRecord
-from hearing_aid.runs.folder import folder_of, read_run, refuse_if_edited
-from hearing_aid.scenario import OPT_IN_TAGS
-from hearing_aid.toml_files import suggestion
+from hearing_aid.records.folder import folder_of, read_run, refuse_if_edited
+from hearing_aid.records.run import Conditions, ItemRecord, RunRecord, TakeRecord
 
 
 @dataclass(frozen=True)

@@ -3,16 +3,16 @@
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from hearing_aid.baselines.store import Baseline, BaselineStore
-from hearing_aid.config import Aid
 from hearing_aid.errors import HearingAidError
-from hearing_aid.record import ItemRecord
+from hearing_aid.project.config import Aid
+from hearing_aid.project.rigs import RigSettings
+from hearing_aid.project.scenario import Scenario
+from hearing_aid.records.baselines import Baseline, BaselineStore
+from hearing_aid.records.folder import read_take, safe_name, store_audio
+from hearing_aid.records.run import ItemRecord
+from hearing_aid.records.take import Take
 from hearing_aid.rigs.rig import open_rig
-from hearing_aid.rigs.settings import RigSettings
-from hearing_aid.runs.folder import read_take, safe_name, store_audio
 from hearing_aid.runs.plan import Plan
-from hearing_aid.scenario import Scenario
-from hearing_aid.take import Take
 
 
 def baseline_audio(
@@ -23,15 +23,13 @@ def baseline_audio(
         yield from (read_take(store.audio_folder, take) for take in baseline.takes)
         return
     scenario = next((one for one in scenarios if one.name == baseline.scenario), None)
-    now = scenario and (scenario.stimulus_sha256(), scenario.level_db_spl, aid.fitting)
+    now = scenario and (scenario.stimulus_sha256(), scenario.level_db_spl, aid.fitting.summary)
     then = baseline.conditions
     if not scenario or scenario.procedure or now != (then.stimulus_sha256, then.level_db_spl, then.fitting):
         raise HearingAidError("Its scenario or the fitting has changed since. Accept a new run.")
     setup = aid.profile.model_copy(update={"simulated": baseline.simulated_aid})
     programme = scenario.programme().audio
-    with open_rig(
-        store.group, RigSettings(simulated=True), setup, aid.audiograms, Path(), check=False
-    ) as rig:
+    with open_rig(store.group, RigSettings(simulated=True), setup, aid.fitting, Path()) as rig:
         yield from (rig.play(programme, then.movements, take.seed) for take in baseline.takes)
 
 
@@ -48,7 +46,7 @@ def with_baseline_audio(item: ItemRecord, plan: Plan, run_folder: Path) -> ItemR
     first, *others = item.baseline.takes
     heard = {
         "recording": store_audio(run_folder, f"baseline/{safe_name(item.name)}", take.recording),
-        "recording_full_scale_pa": take.recording_full_scale_pa,
+        "recording_full_scale_pa": take.full_scale_pa,
     }
     used = item.baseline.model_copy(update={"takes": (first.model_copy(update=heard), *others)})
     return item.model_copy(update={"baseline": used})

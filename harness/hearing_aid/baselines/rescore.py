@@ -4,16 +4,16 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from hearing_aid.analysis.detection import Detector
+from hearing_aid.analysis.measures import measure
 from hearing_aid.baselines.audio import baseline_audio
-from hearing_aid.baselines.store import Baseline, BaselineStore, Decision
-from hearing_aid.config import Aid
-from hearing_aid.detection import Detector
 from hearing_aid.errors import HearingAidError
 from hearing_aid.gates.detector import judge_detector, score_detector
-from hearing_aid.measures import measure
-from hearing_aid.record import TakeRecord
-from hearing_aid.scenario import Scenario
-from hearing_aid.take import Take
+from hearing_aid.project.config import Aid
+from hearing_aid.project.scenario import Scenario
+from hearing_aid.records.baselines import Baseline, BaselineStore, Decision
+from hearing_aid.records.run import TakeRecord
+from hearing_aid.records.take import Take
 
 
 @dataclass(frozen=True)

@@ -4,8 +4,8 @@ from collections import defaultdict
 from collections.abc import Sequence
 from statistics import fmean
 
-from hearing_aid.baselines.store import Baseline, Change
-from hearing_aid.record import TakeRecord
+from hearing_aid.records.baselines import Baseline, Change
+from hearing_aid.records.run import TakeRecord
 
 COLUMNS = ("takes", "howl %", "longest s", "alpha %", "gain dB", "CSII")
 

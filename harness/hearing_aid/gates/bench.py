@@ -3,9 +3,9 @@
 from collections.abc import Iterable
 
 from hearing_aid.gates.compare import Rule
-from hearing_aid.gates.limits import Limits
 from hearing_aid.procedures import figures
-from hearing_aid.record import TakeRecord
+from hearing_aid.project.limits import Limits
+from hearing_aid.records.run import TakeRecord
 
 
 def figure_rules(takes: Iterable[TakeRecord], limits: Limits) -> list[Rule]:

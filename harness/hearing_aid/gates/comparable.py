@@ -2,9 +2,9 @@
 
 from pathlib import Path
 
-from hearing_aid.baselines.store import Baseline, BaselineStore
 from hearing_aid.errors import HearingAidError
-from hearing_aid.record import Conditions, ItemRecord
+from hearing_aid.records.baselines import Baseline, BaselineStore
+from hearing_aid.records.run import Conditions, ItemRecord
 
 CONDITIONS = {
     "stimulus_sha256": "the audio",

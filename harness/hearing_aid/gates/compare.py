@@ -8,8 +8,8 @@ from typing import Literal, NamedTuple
 import numpy as np
 from scipy.special import ndtri, stdtrit
 
-from hearing_aid.events import EARS, Ear
-from hearing_aid.record import EarMeasures, GateResult, TakeRecord
+from hearing_aid.audio.events import EARS, Ear
+from hearing_aid.records.run import EarMeasures, GateResult, TakeRecord
 
 POWER = 0.99
 """A change counts as detectable if it would fail this share of runs."""

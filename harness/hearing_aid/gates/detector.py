@@ -5,18 +5,17 @@ from pathlib import Path
 
 import numpy as np
 
-from hearing_aid import metrics
+from hearing_aid.analysis.detection import Detector
 from hearing_aid.audio import read_audio
-from hearing_aid.baselines.store import BaselineStore
-from hearing_aid.detection import Detector
 from hearing_aid.errors import HearingAidError
 from hearing_aid.files import file_sha256
 from hearing_aid.gates.comparable import accept_command
 from hearing_aid.gates.compare import Rule, verdict
-from hearing_aid.gates.limits import Limits
 from hearing_aid.gates.verdict import conclude, unjudged
-from hearing_aid.labelled import find_recordings, reviewed
-from hearing_aid.record import GateResult, ItemRecord, ModelRecord
+from hearing_aid.labelled import find_recordings, metrics, reviewed
+from hearing_aid.project.limits import Limits
+from hearing_aid.records.baselines import BaselineStore
+from hearing_aid.records.run import GateResult, ItemRecord, ModelRecord
 
 DETECTOR = ItemRecord(
     name="detector", kind="detector", verdict="invalid", description="The detector on a frozen labelled set."

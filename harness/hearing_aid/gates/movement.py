@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from hearing_aid.disturbance import periods
-from hearing_aid.events import KINDS, to_mask
+from hearing_aid.analysis.disturbance import periods
+from hearing_aid.audio.events import KINDS, to_mask
 from hearing_aid.gates.compare import Pair
 from hearing_aid.gates.timeline import programme_events
 from hearing_aid.gates.verdict import unjudged
-from hearing_aid.record import GateResult, TakeRecord
+from hearing_aid.records.run import GateResult, TakeRecord
 
 MOVEMENT = "movement"
 LEAST_DISTURBANCE = 1.7

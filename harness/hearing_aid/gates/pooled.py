@@ -4,16 +4,16 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from hearing_aid.baselines.store import BaselineStore
+from hearing_aid.audio.events import EARS
 from hearing_aid.errors import HearingAidError
-from hearing_aid.events import EARS
 from hearing_aid.gates.comparable import comparable_baseline
 from hearing_aid.gates.compare import Pair, compare
-from hearing_aid.gates.limits import Limits
 from hearing_aid.gates.rules import compare_gain, time_fractions
 from hearing_aid.gates.scenario import is_whole, judged_takes
 from hearing_aid.gates.verdict import against_release, conclude, unjudged
-from hearing_aid.record import GateResult, ItemRecord, some_of
+from hearing_aid.project.limits import Limits
+from hearing_aid.records.baselines import BaselineStore
+from hearing_aid.records.run import GateResult, ItemRecord, some_of
 
 POOLED = ItemRecord(
     name="pooled",

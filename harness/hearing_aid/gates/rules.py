@@ -2,11 +2,11 @@
 
 from collections.abc import Callable, Sequence
 
-from hearing_aid.events import Ear, Kind
+from hearing_aid.analysis.measures import BANDS_HZ
+from hearing_aid.audio.events import Ear, Kind
 from hearing_aid.gates.compare import Pair, Rule, compare, nearest_to_failing
-from hearing_aid.gates.limits import Limits
-from hearing_aid.measures import BANDS_HZ
-from hearing_aid.record import EarMeasures, GateResult
+from hearing_aid.project.limits import Limits
+from hearing_aid.records.run import EarMeasures, GateResult
 
 
 def time_fractions(limits: Limits, programme_s: float) -> tuple[Rule, Rule]:

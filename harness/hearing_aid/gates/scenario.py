@@ -5,18 +5,18 @@ from dataclasses import replace
 from pathlib import Path
 from statistics import fmean
 
-from hearing_aid.baselines.store import Baseline, BaselineStore, is_measured
+from hearing_aid.audio.events import EARS, KINDS, Ear
 from hearing_aid.errors import HearingAidError
-from hearing_aid.events import EARS, KINDS, Ear
 from hearing_aid.gates.bench import figure_rules
 from hearing_aid.gates.comparable import comparable_baseline
 from hearing_aid.gates.compare import Pair, Rule, compare, evidence, judge_take, verdict
-from hearing_aid.gates.limits import Limits
 from hearing_aid.gates.movement import missed_movements
 from hearing_aid.gates.rules import compare_gain, intelligibility, longest_howl, time_fractions
 from hearing_aid.gates.timeline import compare_timeline, not_applicable, programme_events
 from hearing_aid.gates.verdict import against_release, conclude, unjudged
-from hearing_aid.record import BaselineTake, BaselineUsed, GateResult, ItemRecord, TakeRecord
+from hearing_aid.project.limits import Limits
+from hearing_aid.records.baselines import Baseline, BaselineStore, is_measured
+from hearing_aid.records.run import BaselineTake, BaselineUsed, GateResult, ItemRecord, TakeRecord
 
 
 def judge_scenario(

@@ -9,11 +9,11 @@ from dataclasses import replace
 
 import numpy as np
 
-from hearing_aid import metrics
-from hearing_aid.events import FRAME_S, KINDS, Ear, Event, frame_count, spans, to_mask
+from hearing_aid.audio.events import FRAME_S, KINDS, Ear, Event, frame_count, spans, to_mask
 from hearing_aid.gates.compare import Pair
-from hearing_aid.gates.limits import Limits
-from hearing_aid.record import GateResult, TakeRecord
+from hearing_aid.labelled import metrics
+from hearing_aid.project.limits import Limits
+from hearing_aid.records.run import GateResult, TakeRecord
 
 SHORTEST_TRUTH_S = 0.25
 """With less artefact than this in the baseline, one stray blip would decide the score."""

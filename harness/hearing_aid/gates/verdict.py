@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-from hearing_aid.record import Cause, GateResult, ItemRecord
+from hearing_aid.records.run import Cause, GateResult, ItemRecord
 
 
 def conclude(item: ItemRecord, gates: Sequence[GateResult], run_folder: Path | None = None) -> ItemRecord:

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 import numpy as np
 
 from hearing_aid.audio import REFERENCE_PA, Audio
-from hearing_aid.audiogram import Audiogram
 from hearing_aid.intelligibility import segments
 from hearing_aid.intelligibility.audibility import (
     CRITICAL_BANDS,
@@ -15,6 +14,7 @@ from hearing_aid.intelligibility.audibility import (
     decibels,
     field_to_eardrum_db,
 )
+from hearing_aid.intelligibility.audiogram import Audiogram
 
 HIGHEST_RATE_HZ = 20_000
 SHORTEST_S = 0.5

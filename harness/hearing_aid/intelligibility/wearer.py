@@ -8,8 +8,8 @@ from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import ArrayLike
 
 from hearing_aid.audio import REFERENCE_PA, Audio, pascal, rms
-from hearing_aid.audiogram import Audiogram
 from hearing_aid.intelligibility.audibility import THIRD_OCTAVES, band_audibility, decibels
+from hearing_aid.intelligibility.audiogram import Audiogram
 
 RATE_HZ = 20_000
 WINDOW_SAMPLES = 640

@@ -4,14 +4,14 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from hearing_aid.audio import Audio
-from hearing_aid.events import EARS
+from hearing_aid.audio.events import EARS
+from hearing_aid.audio.spectra import moving_mean
+from hearing_aid.audio.stimulus import marker_spans_s
 from hearing_aid.intelligibility.audibility import decibels
 from hearing_aid.intelligibility.wearer import power_density
 from hearing_aid.procedures.figures import ENTRAINMENT, Figures
-from hearing_aid.record import TakeRecord
-from hearing_aid.rigs.stimulus import marker_spans_s
-from hearing_aid.spectra import moving_mean
-from hearing_aid.take import Take
+from hearing_aid.records.run import TakeRecord
+from hearing_aid.records.take import Take
 
 WINDOW_SAMPLES = 2000
 """Bins of 10 Hz: the added tones lie one over the loop delay, some 130 Hz, from those that were played."""

@@ -1,6 +1,6 @@
 """The figures that procedures find. A take stores them as "NAME", or as "NAME (where it was found)"."""
 
-from hearing_aid.events import Ear
+from hearing_aid.audio.events import Ear
 
 Figures = dict[Ear, dict[str, float]]
 

@@ -1,8 +1,8 @@
 """How long an aid howls after its feedback path has changed."""
 
-from hearing_aid.events import EARS, Ear
+from hearing_aid.audio.events import EARS, Ear
 from hearing_aid.procedures.figures import RECOVERY_TIME, Figures
-from hearing_aid.record import TakeRecord
+from hearing_aid.records.run import TakeRecord
 
 EARLY_S = 0.1
 """A howl that starts this long before a movement still belongs to it: cues and labels are not exact."""

@@ -3,15 +3,15 @@
 from contextlib import suppress
 
 from hearing_aid.errors import HearingAidError
-from hearing_aid.procedures import settings
 from hearing_aid.procedures.entrainment import entrainment
 from hearing_aid.procedures.figures import Figures
 from hearing_aid.procedures.recovery import recovery_times
 from hearing_aid.procedures.session import Session
 from hearing_aid.procedures.stable_gain import stable_gains
 from hearing_aid.procedures.volume import Ears, LoadPreference, corrections_left, listenings, volume_errors
-from hearing_aid.record import TakeRecord
-from hearing_aid.scenario import Scenario
+from hearing_aid.project import procedures as settings
+from hearing_aid.project.scenario import Scenario
+from hearing_aid.records.run import TakeRecord
 
 
 def run_procedure(scenario: Scenario, session: Session, ears: Ears, load: LoadPreference) -> TakeRecord:

@@ -3,12 +3,12 @@
 from collections.abc import Sequence
 
 from hearing_aid.errors import HearingAidError
-from hearing_aid.movement import Movement
-from hearing_aid.record import TakeRecord
-from hearing_aid.runs.folder import read_take
+from hearing_aid.project.scenario import Programme
+from hearing_aid.records.folder import read_take
+from hearing_aid.records.movement import Movement
+from hearing_aid.records.run import TakeRecord
+from hearing_aid.records.take import Take
 from hearing_aid.runs.player import Player
-from hearing_aid.scenario import Programme
-from hearing_aid.take import Take
 
 
 class Session:

@@ -5,14 +5,14 @@ from statistics import fmean
 import numpy as np
 
 from hearing_aid.audio import Audio
-from hearing_aid.events import EARS, KINDS, Ear, frame_count, to_mask
+from hearing_aid.audio.events import EARS, KINDS, Ear, frame_count, to_mask
+from hearing_aid.audio.spectra import BIN_HZ, moving_mean, power_spectrogram
 from hearing_aid.intelligibility.audibility import decibels
 from hearing_aid.procedures import figures
 from hearing_aid.procedures.session import Session
-from hearing_aid.procedures.settings import StableGain
-from hearing_aid.record import TakeRecord
-from hearing_aid.scenario import Programme
-from hearing_aid.spectra import BIN_HZ, moving_mean, power_spectrogram
+from hearing_aid.project.procedures import StableGain
+from hearing_aid.project.scenario import Programme
+from hearing_aid.records.run import TakeRecord
 
 STRIDE_DB = 4
 RESOLUTION_DB = 0.5

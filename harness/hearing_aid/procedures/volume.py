@@ -8,16 +8,16 @@ from typing import Protocol
 import numpy as np
 
 from hearing_aid.audio import Audio, pascal, rms
-from hearing_aid.audiogram import Audiogram
+from hearing_aid.audio.events import EARS
 from hearing_aid.errors import HearingAidError
-from hearing_aid.events import EARS
 from hearing_aid.intelligibility.audibility import THIRD_OCTAVES, field_to_eardrum_db
+from hearing_aid.intelligibility.audiogram import Audiogram
 from hearing_aid.intelligibility.wearer import Situation, Wearer
 from hearing_aid.procedures import figures
 from hearing_aid.procedures.session import Session
-from hearing_aid.procedures.settings import SelfLearning, Situations
-from hearing_aid.record import TakeRecord
-from hearing_aid.scenario import Programme, Scenario
+from hearing_aid.project.procedures import SelfLearning, Situations
+from hearing_aid.project.scenario import Programme, Scenario
+from hearing_aid.records.run import TakeRecord
 
 SMALLEST_CORRECTION_DB = 2
 

@@ -8,14 +8,13 @@ import numpy as np
 
 from hearing_aid.alignment import align
 from hearing_aid.audio import Audio, pascal, rms
+from hearing_aid.audio.events import EARS
+from hearing_aid.audio.levels import BANDS_HZ, CLIPPED, band_power, db, db_spl, frames_of
+from hearing_aid.audio.stimulus import pink_noise, ramped
 from hearing_aid.errors import HearingAidError
-from hearing_aid.events import EARS
+from hearing_aid.project.rigs import RigSettings
 from hearing_aid.rigs.calibration import Calibration, equalised
 from hearing_aid.rigs.card import Card
-from hearing_aid.rigs.settings import RigSettings
-from hearing_aid.rigs.stimulus import pink_noise, ramped
-from hearing_aid.validity.levels import BANDS_HZ, band_power, db, db_spl, frames_of
-from hearing_aid.validity.takes import CLIPPED
 
 MICROPHONE = "reference_microphone"
 NOISE_S = 1.0

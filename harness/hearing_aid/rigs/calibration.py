@@ -10,17 +10,18 @@ import scipy.fft
 from pydantic import AwareDatetime, PositiveFloat
 
 from hearing_aid.audio import Audio
+from hearing_aid.audio.events import EARS
+from hearing_aid.audio.levels import BANDS_HZ
 from hearing_aid.errors import HearingAidError
-from hearing_aid.events import EARS
+from hearing_aid.files.schema import Schema
+from hearing_aid.project.rigs import CardSettings, RigSettings
+from hearing_aid.records.folder import read_record, safe_name
+from hearing_aid.records.run import Channel
+from hearing_aid.records.take import Take, Witnesses
 from hearing_aid.rigs.card import Card
 from hearing_aid.rigs.devices import lasting_name
 from hearing_aid.rigs.faults import RigError
 from hearing_aid.rigs.protocols import WaitUntil
-from hearing_aid.rigs.settings import CardSettings, RigSettings
-from hearing_aid.runs.folder import read_record, safe_name
-from hearing_aid.schema import Schema
-from hearing_aid.take import Take, Witnesses
-from hearing_aid.validity.levels import BANDS_HZ
 
 SPARE_LATENCY_S = 0.1
 """Latency differs from stream to stream."""
@@ -107,11 +108,16 @@ class CalibratedCard:
 
         return Take(
             recording=Audio(np.stack([capture.inputs[ear] for ear in EARS], axis=1), rate_hz),
-            recording_full_scale_pa=(known.full_scale_pa["left"], known.full_scale_pa["right"]),
+            channels={
+                ear: Channel(full_scale_pa=known.full_scale_pa[ear], coupler="ear-simulator") for ear in EARS
+            },
             stimulus=stimulus,
             programme_s=(0, stimulus.duration_s),
             witnesses=Witnesses(
-                known.unaided_db, witness("reference_microphone"), witness("loopback"), capture.flagged
+                dict(zip(EARS, known.unaided_db, strict=True)),
+                witness("reference_microphone"),
+                witness("loopback"),
+                capture.flagged,
             ),
         )
 

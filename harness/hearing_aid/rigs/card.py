@@ -17,12 +17,12 @@ from pathlib import Path
 import numpy as np
 from filelock import FileLock
 
+from hearing_aid.project.rigs import CardSettings
 from hearing_aid.rigs import card_process
 from hearing_aid.rigs.card_process import Message
 from hearing_aid.rigs.devices import Device, find_device
 from hearing_aid.rigs.faults import RigError
 from hearing_aid.rigs.protocols import WaitUntil
-from hearing_aid.rigs.settings import CardSettings
 
 START_S = 30
 """Starting PortAudio probes every driver on the PC."""

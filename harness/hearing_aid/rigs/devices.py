@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from difflib import SequenceMatcher
 from typing import Literal
 
+from hearing_aid.project.rigs import CardSettings
 from hearing_aid.rigs.faults import RigError
-from hearing_aid.rigs.settings import CardSettings
 
 DIRECT_APIS = ("ALSA", "Core Audio", "JACK", "WASAPI", "ASIO")
 """Host APIs that pass the sound on unaltered, the best last."""

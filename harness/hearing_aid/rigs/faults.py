@@ -1,8 +1,8 @@
 """Every reason for which a take or a rig check is invalid, with what to look at."""
 
+from hearing_aid.audio.events import Ear
 from hearing_aid.errors import HearingAidError
-from hearing_aid.events import Ear
-from hearing_aid.record import Problem
+from hearing_aid.records.run import Problem
 
 REMEDIES = {
     "silent": "Check the aid's battery, the ear's cable and power, and that the input is not muted. "

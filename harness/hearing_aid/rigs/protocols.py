@@ -4,11 +4,11 @@ from collections.abc import Callable, Collection
 from typing import Protocol
 
 from hearing_aid.audio import Audio
-from hearing_aid.events import Ear
-from hearing_aid.movement import Movement, Obstacle
-from hearing_aid.record import Identity
-from hearing_aid.rigs.settings import AidSetup
-from hearing_aid.take import Take
+from hearing_aid.audio.events import Ear
+from hearing_aid.project.rigs import AidSetup
+from hearing_aid.records.movement import Movement, Obstacle
+from hearing_aid.records.run import Identity
+from hearing_aid.records.take import Take
 
 WaitUntil = Callable[[float], float]
 """Blocks until the stimulus has reached this time, and returns the time that it really is."""

@@ -1,4 +1,4 @@
-"""A bench that is ready to play: its drivers are open, the aids prepared and the quick check done."""
+"""A bench that is ready to play: its drivers are open and the aids are prepared."""
 
 import socket
 from collections.abc import Iterator, Sequence
@@ -8,12 +8,18 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from hearing_aid.audio import Audio
-from hearing_aid.audiogram import Audiogram
+import numpy as np
+
+from hearing_aid.audio import Audio, pascal
+from hearing_aid.audio.events import Ear
+from hearing_aid.audio.stimulus import padded
 from hearing_aid.errors import HearingAidError
 from hearing_aid.files import file_sha256
-from hearing_aid.movement import Movement
-from hearing_aid.record import Cue, Problem, RigRecord
+from hearing_aid.project.fitting import Fitting
+from hearing_aid.project.rigs import AidSetup, RigSettings
+from hearing_aid.records.movement import Movement
+from hearing_aid.records.run import Cue, Problem, RigRecord
+from hearing_aid.records.take import Take
 from hearing_aid.rigs.calibration import (
     CalibratedCard,
     calibration_path,
@@ -21,13 +27,9 @@ from hearing_aid.rigs.calibration import (
     refuse_if_expired,
 )
 from hearing_aid.rigs.card import Card
-from hearing_aid.rigs.checks import AID_FAULTS, quick_check
 from hearing_aid.rigs.drivers.loading import open_aid_control, open_mover
 from hearing_aid.rigs.faults import RigError, problem
 from hearing_aid.rigs.protocols import AidControl, AudioDriver, Mover, WaitUntil
-from hearing_aid.rigs.settings import AidSetup, RigSettings
-from hearing_aid.rigs.stimulus import padded, refuse_over
-from hearing_aid.take import Take
 
 LATEST_CUE_S = 0.25
 
@@ -39,12 +41,28 @@ class Rig:
     aid: AidControl
     mover: Mover | None = None
 
-    def __init__(self, name: str, settings: RigSettings, setup: AidSetup) -> None:
+    def __init__(self, name: str, settings: RigSettings, setup: AidSetup, fitting: Fitting) -> None:
         self.settings = settings
         self.setup = setup
+        self.fitting = fitting
         self.record = RigRecord(
             name=name, group=settings.group or name, simulated=settings.simulated, host=socket.gethostname()
         )
+
+    @property
+    def ears(self) -> tuple[Ear, ...]:
+        """The ears that the rig has and that wear an aid. Its takes hold these."""
+        return tuple(ear for ear in self.fitting.ears if ear in self.settings.ears)
+
+    def fit(self, fitting: Fitting) -> None:
+        """Put another fitting into the aids, and restart them."""
+        self.fitting = fitting
+        self.restart_aids(reload=True)
+
+    def prepare(self, fitting: Fitting) -> None:
+        """Get ready for the takes of one item."""
+        if fitting != self.fitting:
+            self.fit(fitting)
 
     def play(self, programme: Audio, movements: Sequence[Movement] = (), seed: int = 0) -> Take:
         """Play mono sound in pascal. The movements' times count from its start."""
@@ -59,7 +77,7 @@ class Rig:
             lead_s=max((mover.notice_s - one.start_s for one in movements if mover), default=0),
             tail_s=max((one.end_s - programme.duration_s for one in movements), default=0),
         )
-        refuse_over(self.settings.max_level_db_spl, stimulus)
+        _refuse_over(self.settings.max_level_db_spl, stimulus)
         cues: list[Cue] = []
         problems: list[Problem] = []
 
@@ -78,18 +96,20 @@ class Rig:
         )
 
     def set_volume(self, volume_db: float) -> None:
-        """Relative to the volume of the aid's profile."""
-        self.aid.set_volume(self.setup.volume_db + volume_db)
+        """Relative to the fitting's volume."""
+        self.aid.set_volume(self.fitting.volume_db + volume_db)
 
     def restart_aids(self, program: int | str | None = None, *, reload: bool = False) -> None:
         """They come up at their profile's volume, in this program or the profile's."""
-        if program is not None and self.setup.program is None and not self.settings.simulated:
+        if program is not None and self.fitting.program is None and not self.settings.simulated:
             # Real aids may keep a program through a restart, and every later scenario would test that one.
             raise HearingAidError(
                 f"This scenario selects the program {program!r}. Give the aid a `program` to return to."
             )
         if reload:
             self.aid.load(self.setup)
+            if self.settings.simulated:
+                self.aid.fit(self.fitting)  # type: ignore[attr-defined]
         self.aid.reset()
         identity = self.aid.identify()
         self.note(identity=identity)
@@ -102,13 +122,25 @@ class Rig:
         if not identity.firmware or self.setup.firmware not in (None, identity.firmware):
             expected = f", not {self.setup.firmware!r}" if self.setup.firmware else ""
             raise RigError("wrong-firmware", f"The aids report firmware {identity.firmware!r}{expected}.")
-        program = self.setup.program if program is None else program
+        program = self.fitting.program if program is None else program
         if program is not None:
             self.aid.set_program(program)
         self.set_volume(0)
 
     def note(self, **facts: Any) -> None:
         self.record = self.record.model_copy(update=facts)
+
+
+def _refuse_over(cap_db_spl: float, stimulus: Audio) -> None:
+    """Turning it down instead would test the aid at a level that the scenario does not state."""
+    window = round(0.125 * stimulus.rate_hz)
+    energy = np.cumsum(np.square(stimulus.samples[:, 0]), dtype=np.float64)
+    level_db_spl = 10 * np.log10(np.max(energy[window:] - energy[:-window]) / window / pascal(0) ** 2)
+    if not level_db_spl <= cap_db_spl:
+        raise RigError(
+            "too-loud",
+            f"The stimulus reaches {level_db_spl:.0f} dB SPL, over `max_level_db_spl` ({cap_db_spl:g}).",
+        )
 
 
 def _mistimed(cues: Sequence[Cue]) -> list[Problem]:
@@ -126,23 +158,19 @@ def open_rig(
     name: str,
     settings: RigSettings,
     aid: AidSetup | None,
-    audiograms: tuple[Audiogram, Audiogram],
+    fitting: Fitting,
     root: Path,
-    *,
-    check: bool = True,
 ) -> Iterator[Rig]:
     """A fault of the rig raises nothing here: it is in `record.problems`, and `play` then refuses.
 
     With no `aid`, the aids stay as they are.
     """
-    rig = Rig(name, settings, aid or AidSetup())
+    rig = Rig(name, settings, aid or AidSetup(), fitting)
     with ExitStack() as drivers:
         try:
-            _connect(rig, audiograms, root, drivers)
+            _connect(rig, root, drivers)
             if aid:
                 rig.restart_aids(reload=True)
-            if check:
-                rig.note(problems=tuple(one for one in quick_check(rig) if one.code not in AID_FAULTS))
         except RigError as error:
             rig.note(problems=(error.problem,))
         if isinstance(audio := getattr(rig, "audio", None), CalibratedCard):
@@ -150,12 +178,14 @@ def open_rig(
         yield rig
 
 
-def _connect(rig: Rig, audiograms: tuple[Audiogram, Audiogram], root: Path, drivers: ExitStack) -> None:
+def _connect(rig: Rig, root: Path, drivers: ExitStack) -> None:
     settings = rig.settings
     if not settings.card:
         from hearing_aid.rigs.simulated import SimulatedBench  # numba is slow to import
 
-        rig.audio = rig.aid = rig.mover = SimulatedBench(audiograms)
+        rig.audio = rig.aid = rig.mover = SimulatedBench(
+            (rig.fitting.audiograms["left"], rig.fitting.audiograms["right"])
+        )
         return
     path = calibration_path(rig.record.name, settings, root)
     calibration = read_calibration(path, settings.card)

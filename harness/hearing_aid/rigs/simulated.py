@@ -7,19 +7,20 @@ from typing import get_args
 import numpy as np
 
 from hearing_aid.audio import Audio, rms
-from hearing_aid.audiogram import Audiogram
-from hearing_aid.events import EARS, Ear
-from hearing_aid.movement import Movement, Obstacle
-from hearing_aid.record import Identity
+from hearing_aid.audio.events import EARS, Ear
+from hearing_aid.audio.levels import band_power, db, db_spl
+from hearing_aid.audio.stimulus import pink_noise
+from hearing_aid.intelligibility.audiogram import Audiogram
+from hearing_aid.project.design import AidDesign, Canceller, Modulation
+from hearing_aid.project.fitting import Fitting
+from hearing_aid.project.rigs import AidSetup
+from hearing_aid.records.movement import Movement, Obstacle
+from hearing_aid.records.run import Channel, Identity
+from hearing_aid.records.take import Take, Witnesses
 from hearing_aid.rigs.faults import RigError
 from hearing_aid.rigs.protocols import WaitUntil
-from hearing_aid.rigs.settings import AidSetup
-from hearing_aid.rigs.stimulus import pink_noise
 from hearing_aid.simulator.bench import RATE_HZ, simulate
-from hearing_aid.simulator.design import AidDesign, Canceller, Modulation
 from hearing_aid.simulator.learning import VolumeMemory
-from hearing_aid.take import Take, Witnesses
-from hearing_aid.validity.levels import band_power, db, db_spl
 
 CANCELLER_OFF = "canceller-off"
 """The one program that differs from the design: no canceller, frequency shift or modulation."""
@@ -46,6 +47,9 @@ class SimulatedBench:
         self.design = aid.simulated
         self._memory = VolumeMemory(self.design.volume_learning)
         self._firmware = aid.firmware or "simulated"
+
+    def fit(self, fitting: Fitting) -> None:
+        self.audiograms = (fitting.audiograms["left"], fitting.audiograms["right"])
 
     def reset(self) -> None:
         self.volume_db = 0.0
@@ -89,11 +93,11 @@ class SimulatedBench:
         full_scale_pa = float(2 ** np.ceil(np.log2(2 * np.abs(result.recording.samples).max())))
         return Take(
             recording=Audio(result.recording.samples / full_scale_pa, result.recording.rate_hz),
-            recording_full_scale_pa=(full_scale_pa, full_scale_pa),
+            channels=dict.fromkeys(EARS, Channel(full_scale_pa=full_scale_pa, coupler="flat")),
             stimulus=stimulus,
             programme_s=(0, stimulus.duration_s),
             truth=None if result.truth is None else tuple(result.truth),
-            witnesses=Witnesses(unaided_db=self.unaided_db),
+            witnesses=Witnesses(unaided_db=dict(zip(EARS, self.unaided_db, strict=True))),
         )
 
     def _as_set(self, learned_db: float = 0) -> AidDesign:

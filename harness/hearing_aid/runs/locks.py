@@ -10,7 +10,7 @@ from filelock import BaseFileLock, FileLock, Timeout
 
 from hearing_aid.errors import HearingAidError
 from hearing_aid.files import text_sha256
-from hearing_aid.rigs.settings import RigSettings
+from hearing_aid.project.rigs import RigSettings
 
 PATIENCE_S = 10
 """The workers of a killed pytest take some seconds to notice, and to let go."""

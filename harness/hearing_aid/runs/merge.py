@@ -5,14 +5,14 @@ from collections.abc import Sequence
 from datetime import UTC, datetime
 from pathlib import Path
 
-from hearing_aid.config import Project
 from hearing_aid.errors import HearingAidError
-from hearing_aid.record import RunRecord
-from hearing_aid.runs import folder as disk
-from hearing_aid.runs.ledger import in_planned_order, joined_plans, new_id, pooled_item, refuse_other_firmware
+from hearing_aid.project.config import Project
+from hearing_aid.project.scenario import Scenario
+from hearing_aid.project.scenario_files import POOLED
+from hearing_aid.records import folder as disk
+from hearing_aid.records.run import RunRecord
 from hearing_aid.runs.plan import Plan
-from hearing_aid.scenario import Scenario
-from hearing_aid.scenario_files import POOLED
+from hearing_aid.runs.writer import in_planned_order, joined_plans, new_id, pooled_item, refuse_other_firmware
 
 
 def merge(shards: Sequence[Path], folder: Path, project: Project, scenarios: Sequence[Scenario]) -> RunRecord:

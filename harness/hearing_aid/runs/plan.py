@@ -7,12 +7,12 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-from hearing_aid.baselines.store import BaselineStore
-from hearing_aid.config import CONFIG_NAME, Aid, Project
 from hearing_aid.files import file_sha256, text_sha256
-from hearing_aid.gates.limits import Limits
-from hearing_aid.record import Conditions, ItemRecord, RunRecord
-from hearing_aid.scenario import OPT_IN_TAGS, Scenario
+from hearing_aid.project.config import CONFIG_NAME, Aid, Project
+from hearing_aid.project.limits import Limits
+from hearing_aid.project.scenario import OPT_IN_TAGS, Scenario
+from hearing_aid.records.baselines import BaselineStore
+from hearing_aid.records.run import Conditions, ItemRecord, RunRecord
 
 _BYTES_PER_SECOND = 48_000 * 3 * 3
 """Two ears and the reference at 24 bits. What FLAC saves leaves room for the report."""
@@ -61,7 +61,7 @@ class Plan:
         aid = self.aid.profile.model_dump_json(exclude={"description"})
         limits = self.aid.limits.model_dump_json()
         return text_sha256(
-            self.aid.name, aid, self.aid.fitting, limits, self.group, self.simulated, *scenarios
+            self.aid.name, aid, self.aid.fitting.summary, limits, self.group, self.simulated, *scenarios
         )
 
     def setup_sha256(self, rig: str) -> str:
@@ -86,7 +86,7 @@ class Plan:
                 stimulus_sha256=scenario.stimulus_sha256(),
                 level_db_spl=scenario.level_db_spl,
                 movements=scenario.movements,
-                fitting=self.aid.fitting,
+                fitting=self.aid.fitting.summary,
                 model_sha256=model_sha256,
                 rig_group=self.group,
                 simulated=self.simulated,

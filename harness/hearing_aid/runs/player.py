@@ -10,22 +10,22 @@ from typing import Any
 
 import numpy as np
 
+from hearing_aid.analysis.detection import Detector
+from hearing_aid.analysis.pipeline import Analysis, analyse
 from hearing_aid.audio import Audio
-from hearing_aid.detection import Detector
 from hearing_aid.errors import HearingAidError
 from hearing_aid.files import text_sha256
 from hearing_aid.labels import write_labels
-from hearing_aid.movement import Movement
-from hearing_aid.record import TakeRecord
+from hearing_aid.project.scenario import Programme
+from hearing_aid.records import folder as disk
+from hearing_aid.records.movement import Movement
+from hearing_aid.records.run import TakeRecord
+from hearing_aid.records.take import Take
 from hearing_aid.rigs.faults import RigError
 from hearing_aid.rigs.rig import Rig
-from hearing_aid.runs import folder as disk
-from hearing_aid.runs.analysis import Analysis, analyse
-from hearing_aid.runs.journal import Journal
+from hearing_aid.runs.link import RunLink
 from hearing_aid.runs.plan import Plan, take_seed
-from hearing_aid.runs.station import Station
-from hearing_aid.scenario import Programme
-from hearing_aid.take import Take
+from hearing_aid.runs.rig_session import RigSession
 
 
 @dataclass(frozen=True)
@@ -52,9 +52,11 @@ class Player:
     A take is analysed and written on another thread, while the rig plays the next one.
     """
 
-    def __init__(self, item: str, plan: Plan, detector: Detector, station: Station, journal: Journal) -> None:
+    def __init__(
+        self, item: str, plan: Plan, detector: Detector, rig_session: RigSession, link: RunLink
+    ) -> None:
         self.item = item
-        self._plan, self._detector, self._station, self._journal = plan, detector, station, journal
+        self._plan, self._detector, self._rig_session, self._link = plan, detector, rig_session, link
         self._background = ThreadPoolExecutor(max_workers=1)
         self._pending: Future[None] | None = None
         self._steps: Counter[int] = Counter()
@@ -62,19 +64,19 @@ class Player:
         self._volume_db = 0.0
         self._disturbed = False
         self._attempts: dict[tuple[int, int], list[TakeRecord]] = {}
-        journal.fetch(item)
+        link.fetch(item)
         for take in disk.read_take_records(self.folder, item):
             self._attempts.setdefault((take.repeat, take.step), []).append(take)
 
     @property
     def folder(self) -> Path:
-        return self._journal.folder
+        return self._link.folder
 
     @property
     def rig(self) -> Rig:
         """For setting the aids by hand. Their volume is set back when the item ends."""
         self._disturbed = True
-        return self._station.rig
+        return self._rig_session.rig
 
     @property
     def takes(self) -> tuple[TakeRecord, ...]:
@@ -116,7 +118,7 @@ class Player:
         """Also after Ctrl-C, a take that was played to its end is written."""
         self._background.shutdown()
         if self._disturbed:
-            self._station.restore_volume()
+            self._rig_session.restore_volume()
 
     def _request(
         self,
@@ -156,7 +158,7 @@ class Player:
         return (
             proven
             and bool(self._plan.rigs)
-            and self._tries[request.key] <= self._station.rig.settings.retries
+            and self._tries[request.key] <= self._rig_session.rig.settings.retries
         )
 
     def _attempt(self, request: _Request) -> bool:
@@ -166,7 +168,7 @@ class Player:
             step=request.step,
             attempt=len(self._attempts.get(request.key, ())) + 1,
             seed=request.seed,
-            rig=self._station.rig.record.name,
+            rig=self._rig_session.rig.record.name,
             volume_db=request.volume_db,
             request_sha256=request.sha256(),
             started=datetime.now(UTC),
@@ -181,7 +183,7 @@ class Player:
         self._tries[request.key] += 1
         try:
             self.set_volume(request.volume_db)
-            started, take = self._station.play(request.programme.audio, request.movements, request.seed)
+            started, take = self._rig_session.play(request.programme.audio, request.movements, request.seed)
         except RigError as error:
             self._wait()
             self._finish(request, record, Analysis((error.problem,)))
@@ -205,7 +207,7 @@ class Player:
             "duration_s": take.recording.duration_s,
             "programme_s": take.programme_s,
             "recording": disk.store_audio(self.folder, stem, take.recording),
-            "recording_full_scale_pa": take.recording_full_scale_pa,
+            "recording_full_scale_pa": take.full_scale_pa,
             "reference": disk.store_audio(self.folder, f"{stem}.ref", reference),
             "reference_full_scale_pa": peak_pa,
             "cues": take.cues,
@@ -231,7 +233,7 @@ class Player:
             labels = disk.stored(self.folder, path)
         record = TakeRecord.model_validate(dict(record) | vars(analysis) | {"labels": labels})
         last = disk.write_take_record(self.folder, self.item, record)
-        self._journal.publish([*(file.path for file in disk.files_of(record)), last])
+        self._link.publish([*(file.path for file in disk.files_of(record)), last])
         self._attempts.setdefault(request.key, [])[record.attempt - 1 :] = [record]
 
     def _explain(self) -> str:
@@ -239,7 +241,7 @@ class Player:
         lines: dict[tuple[str, str | None], str] = {}
         for _, (*_, take) in sorted(self._attempts.items()):
             attempt = f", attempt {take.attempt}" if take.attempt > 1 else ""
-            listen = f" Listen to {self._journal.run_folder / take.recording.path}" if take.recording else ""
+            listen = f" Listen to {self._link.run_folder / take.recording.path}" if take.recording else ""
             for one in take.problems:
                 line = f"[{one.code}] Repeat {take.repeat}{attempt}: {one.message} {one.remedy}{listen}"
                 lines.setdefault((one.code, one.ear), line)

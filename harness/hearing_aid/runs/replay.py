@@ -3,10 +3,10 @@
 from collections.abc import Collection
 from pathlib import Path
 
-from hearing_aid.config import Aid
 from hearing_aid.errors import HearingAidError
-from hearing_aid.record import RunRecord
-from hearing_aid.runs import folder as disk
+from hearing_aid.project.config import Aid
+from hearing_aid.records import folder as disk
+from hearing_aid.records.run import RunRecord
 
 
 def read_replayable(source: Path, aid: Aid) -> RunRecord:
@@ -17,7 +17,7 @@ def read_replayable(source: Path, aid: Aid) -> RunRecord:
     if not run.rigs or not any(item.takes for item in run.items):
         raise HearingAidError(f"{source}: has no takes to judge.")
     for item in run.items:
-        if item.conditions and item.conditions.fitting != aid.fitting:
+        if item.conditions and item.conditions.fitting != aid.fitting.summary:
             raise HearingAidError(
                 f"{source}: was recorded with another fitting ({item.conditions.fitting}). "
                 f"Set {aid.name} back to it, or start a new run."

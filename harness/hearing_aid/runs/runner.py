@@ -3,34 +3,34 @@
 from contextlib import closing
 from pathlib import Path
 
-from hearing_aid.detection import Detector
+from hearing_aid.analysis.detection import Detector
 from hearing_aid.errors import HearingAidError
 from hearing_aid.gates.detector import DETECTOR, judge_detector, score_detector
 from hearing_aid.gates.scenario import judge_scenario
 from hearing_aid.procedures.running import run_procedure
 from hearing_aid.procedures.session import Session
 from hearing_aid.procedures.volume import Ears, LoadPreference
-from hearing_aid.record import ItemRecord, TakeRecord
-from hearing_aid.runs.journal import Journal
+from hearing_aid.project.scenario import Scenario
+from hearing_aid.records.run import ItemRecord, TakeRecord
+from hearing_aid.runs.link import RunLink
 from hearing_aid.runs.plan import Plan
 from hearing_aid.runs.player import Player
-from hearing_aid.runs.station import Station
-from hearing_aid.scenario import Scenario
+from hearing_aid.runs.rig_session import RigSession
 
 
 class Runner:
     def __init__(
-        self, plan: Plan, detector: Detector, journal: Journal, load_preference: LoadPreference
+        self, plan: Plan, detector: Detector, link: RunLink, load_preference: LoadPreference
     ) -> None:
         self.plan = plan
         self._detector = detector
         self._load_preference = load_preference
-        self._journal = journal
-        self._run_folder = journal.run_folder
-        self._station = Station(plan, journal)
+        self._link = link
+        self._run_folder = link.run_folder
+        self._rig_session = RigSession(plan, link)
 
     def player(self, item: str) -> Player:
-        return Player(item, self.plan, self._detector, self._station, self._journal)
+        return Player(item, self.plan, self._detector, self._rig_session, self._link)
 
     def run_scenario(self, scenario: Scenario) -> ItemRecord:
         item = self.plan.item(scenario, self._detector.sha256)
@@ -53,12 +53,12 @@ class Runner:
             model = score_detector(self._detector, frozen_set)
         except HearingAidError as error:
             return self.invalid(DETECTOR, error)
-        self._journal.set_model(model)
+        self._link.set_model(model)
         item = judge_detector(model, self.plan.baselines, limits, self._run_folder)
         return item.model_copy(update={"limits": limits.model_dump(mode="json")})
 
     def with_takes(self, item: ItemRecord, player: Player) -> ItemRecord:
-        rig = player.takes[-1].rig if player.takes else self._station.name
+        rig = player.takes[-1].rig if player.takes else self._rig_session.name
         return item.model_copy(update={"takes": player.takes, "rig": rig})
 
     def invalid(self, item: ItemRecord, error: Exception) -> ItemRecord:
@@ -70,7 +70,7 @@ class Runner:
         )
 
     def close(self) -> None:
-        self._station.close()
+        self._rig_session.close()
 
     def _play(self, scenario: Scenario, player: Player) -> list[TakeRecord]:
         # A replay judges every stored repeat, though the project may by now ask for fewer.

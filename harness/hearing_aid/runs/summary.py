@@ -2,8 +2,8 @@
 
 from statistics import fmean
 
-from hearing_aid.events import EARS
-from hearing_aid.record import ItemRecord, RunRecord, some_of
+from hearing_aid.audio.events import EARS
+from hearing_aid.records.run import ItemRecord, RunRecord, some_of
 
 _HEADINGS = ("item", "verdict", "howl % L/R", "alpha % L/R", "longest howl s", "")
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from hearing_aid.errors import HearingAidError
-from hearing_aid.record import GateResult, ItemRecord, RunRecord, some_of
+from hearing_aid.records.run import GateResult, ItemRecord, RunRecord, some_of
 from hearing_aid.sign_off.integrity import spoiled
 from hearing_aid.sign_off.waivers import Waiver
 

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from hearing_aid.errors import HearingAidError
-from hearing_aid.record import ItemRecord, RunRecord
-from hearing_aid.runs.folder import RECORD_NAME, SEAL_NAME, item_files, refuse_if_edited, verified
+from hearing_aid.records.folder import RECORD_NAME, SEAL_NAME, item_files, refuse_if_edited, verified
+from hearing_aid.records.run import ItemRecord, RunRecord
 
 
 def intact_files(run: RunRecord, folder: Path) -> list[str]:

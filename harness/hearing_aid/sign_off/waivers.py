@@ -5,9 +5,9 @@ from typing import Annotated, Literal
 
 from pydantic import BeforeValidator, StringConstraints
 
-from hearing_aid.events import Ear
-from hearing_aid.schema import Schema
-from hearing_aid.toml_files import lower_case, read_toml, validated
+from hearing_aid.audio.events import Ear
+from hearing_aid.files.schema import Schema
+from hearing_aid.files.toml import lower_case, read_toml, validated
 
 Words = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
 

@@ -5,10 +5,10 @@ from typing import get_args
 
 import numpy as np
 
-from hearing_aid.audiogram import Audiogram
-from hearing_aid.movement import Obstacle
+from hearing_aid.intelligibility.audiogram import Audiogram
+from hearing_aid.project.design import AidDesign
+from hearing_aid.records.movement import Obstacle
 from hearing_aid.simulator.aid import quiet_gain
-from hearing_aid.simulator.design import AidDesign
 
 OBSTACLES: tuple[Obstacle, ...] = get_args(Obstacle)
 _PATH_S = 0.0048

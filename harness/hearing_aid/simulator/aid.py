@@ -3,9 +3,9 @@
 import numpy as np
 
 from hearing_aid.audio import pascal
-from hearing_aid.audiogram import Audiogram, nal_rp_gain_db
+from hearing_aid.intelligibility.audiogram import Audiogram, nal_rp_gain_db
+from hearing_aid.project.design import AidDesign, Modulation
 from hearing_aid.simulator import loop
-from hearing_aid.simulator.design import AidDesign, Modulation
 
 SPEECH_DB_SPL = 65
 

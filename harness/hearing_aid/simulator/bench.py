@@ -7,14 +7,14 @@ import numpy as np
 import scipy.fft
 
 from hearing_aid.audio import Audio, pascal
-from hearing_aid.audiogram import Audiogram
-from hearing_aid.events import EARS, FRAME_S, Ear, Event, to_events
-from hearing_aid.movement import Movement
+from hearing_aid.audio.events import EARS, FRAME_S, Ear, Event, to_events
+from hearing_aid.audio.spectra import BIN_HZ, BINS, power_spectrogram, smoothed
+from hearing_aid.intelligibility.audiogram import Audiogram
+from hearing_aid.project.design import AidDesign, Canceller, Modulation
+from hearing_aid.records.movement import Movement
 from hearing_aid.simulator.acoustics import OBSTACLES, EarAcoustics, standard_acoustics
 from hearing_aid.simulator.aid import Aid
-from hearing_aid.simulator.design import AidDesign, Canceller, Modulation
 from hearing_aid.simulator.truth import alpha_mask, howl_mask
-from hearing_aid.spectra import BIN_HZ, BINS, power_spectrogram, smoothed
 
 RATE_HZ = 20_000
 _BLOCK_SAMPLES = 1 << 16

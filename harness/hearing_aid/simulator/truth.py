@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from hearing_aid.events import FRAME_S, spans, tidy
-from hearing_aid.spectra import BIN_HZ
+from hearing_aid.audio.events import FRAME_S, spans, tidy
+from hearing_aid.audio.spectra import BIN_HZ
 
 _SUSTAINED_S = 1.0
 

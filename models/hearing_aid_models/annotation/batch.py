@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from concurrent.futures import ProcessPoolExecutor, as_completed
 from functools import cache
 
-from hearing_aid.detection import Detector
+from hearing_aid.analysis.detection import Detector
 from hearing_aid_models.annotation.labelling import Job, Outcome
 from hearing_aid_models.loading import load_detector, model_path
 

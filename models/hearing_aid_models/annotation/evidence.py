@@ -6,9 +6,9 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from hearing_aid.alignment import find_lags
+from hearing_aid.analysis.detection import Detector
 from hearing_aid.audio import Audio
-from hearing_aid.detection import Detector
-from hearing_aid.events import FRAME_S, frame_count, spans, to_mask
+from hearing_aid.audio.events import FRAME_S, frame_count, spans, to_mask
 from hearing_aid_models.detector.prediction import TINY
 from hearing_aid_models.detector.stretches import Stretch
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from hearing_aid.events import EARS
+from hearing_aid.audio.events import EARS
 from hearing_aid_models.annotation.evidence import Evidence
 
 _CHECK = "Check the aid's battery, the cables and the recorder's inputs"

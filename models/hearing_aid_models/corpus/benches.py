@@ -4,8 +4,9 @@ from typing import get_args
 
 import numpy as np
 
-from hearing_aid.audiogram import Audiogram
-from hearing_aid.movement import Movement
+from hearing_aid.intelligibility.audiogram import Audiogram
+from hearing_aid.project.design import AidDesign, Canceller, Modulation, Pattern
+from hearing_aid.records.movement import Movement
 from hearing_aid.simulator.acoustics import (
     OBSTACLES,
     EarAcoustics,
@@ -15,7 +16,6 @@ from hearing_aid.simulator.acoustics import (
     with_reflection,
 )
 from hearing_aid.simulator.aid import quiet_gain
-from hearing_aid.simulator.design import AidDesign, Canceller, Modulation, Pattern
 from hearing_aid_models.corpus.sounds import Rng, log_uniform
 
 FAMILIES = [pattern for pattern in get_args(Pattern) if pattern != "random"]

@@ -7,10 +7,10 @@ from pathlib import Path
 import numpy as np
 
 from hearing_aid.audio import Audio, pascal
-from hearing_aid.audiogram import STANDARD_AUDIOGRAMS
-from hearing_aid.events import Event
+from hearing_aid.audio.events import Event
+from hearing_aid.intelligibility.audiogram import STANDARD_AUDIOGRAMS
+from hearing_aid.project.design import Pattern
 from hearing_aid.simulator.bench import simulate
-from hearing_aid.simulator.design import Pattern
 from hearing_aid_models.corpus.benches import random_aid, random_ears, random_movements
 from hearing_aid_models.corpus.sounds import log_uniform, programme, room_noise
 

@@ -5,8 +5,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from hearing_aid.events import EARS, FRAME_S, KINDS, SHORTEST_S, Event, frame_count
-from hearing_aid.spectra import BIN_HZ, moving_mean
+from hearing_aid.audio.events import EARS, FRAME_S, KINDS, SHORTEST_S, Event, frame_count
+from hearing_aid.audio.spectra import BIN_HZ, moving_mean
 from hearing_aid_models.detector.features import PLANES, Features
 from hearing_aid_models.detector.prediction import TINY
 

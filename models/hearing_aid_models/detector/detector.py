@@ -7,7 +7,7 @@ import numpy as np
 import torch
 
 from hearing_aid.audio import Sound
-from hearing_aid.events import EARS, FRAME_S, KINDS, Ear, Event, Kind, tidy, to_events
+from hearing_aid.audio.events import EARS, FRAME_S, KINDS, Ear, Event, Kind, tidy, to_events
 from hearing_aid_models.detector.description import describe, describe_high, joined
 from hearing_aid_models.detector.features import Features, features_of
 from hearing_aid_models.detector.network import Network, howl_margin

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hearing_aid.spectra import smoothed
+from hearing_aid.audio.spectra import smoothed
 from hearing_aid_models.detector.prediction import TINY, predict
 
 NETWORK_BINS = 128

@@ -8,7 +8,7 @@ from torch import nn
 from torch.nn.utils import parametrize
 from torch.nn.utils.fusion import fuse_conv_bn_eval
 
-from hearing_aid.events import KINDS
+from hearing_aid.audio.events import KINDS
 from hearing_aid_models.detector.features import NETWORK_BINS, PLANES
 from hearing_aid_models.detector.prediction import BLOCK_FRAMES
 from hearing_aid_models.detector.rhythm import HOP_FRAMES, Rhythm

@@ -11,8 +11,8 @@ import numpy as np
 
 from hearing_aid.alignment import SEARCH_FRAMES, find_lags
 from hearing_aid.audio import Sound
-from hearing_aid.events import FRAME_S, Event, frame_count
-from hearing_aid.spectra import power_spectrogram, read_padded
+from hearing_aid.audio.events import FRAME_S, Event, frame_count
+from hearing_aid.audio.spectra import power_spectrogram, read_padded
 from hearing_aid_models.detector.features import NETWORK_BINS
 from hearing_aid_models.detector.prediction import BLOCK_FRAMES, TINY
 

@@ -8,7 +8,7 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from hearing_aid.spectra import moving_mean
+from hearing_aid.audio.spectra import moving_mean
 
 _MOMENT_FRAMES = 7
 _HIGHEST_LOGIT = 6.0

@@ -8,9 +8,9 @@ import scipy.fft
 from numpy.lib.stride_tricks import sliding_window_view
 
 from hearing_aid.audio import Sound
-from hearing_aid.events import FRAME_S, close_gaps, frame_count, spans
+from hearing_aid.audio.events import FRAME_S, close_gaps, frame_count, spans
+from hearing_aid.audio.spectra import BIN_HZ, hann, power_spectrogram, read_padded, smoothed
 from hearing_aid.simulator.truth import howl_mask
-from hearing_aid.spectra import BIN_HZ, hann, power_spectrogram, read_padded, smoothed
 from hearing_aid_models.detector.features import NETWORK_BINS
 from hearing_aid_models.detector.prediction import TINY, predict
 from hearing_aid_models.detector.stretches import Stretch

@@ -8,10 +8,10 @@ from pathlib import Path
 import numpy as np
 import torch
 
+from hearing_aid.analysis.evaluation import evaluate
 from hearing_aid.audio import open_audio
+from hearing_aid.audio.events import KINDS
 from hearing_aid.errors import HearingAidError
-from hearing_aid.evaluation import evaluate
-from hearing_aid.events import KINDS
 from hearing_aid.files import file_sha256, text_sha256, write_text
 from hearing_aid.labelled import Recording, folds, reviewed
 from hearing_aid_models.detector.detector import NetworkDetector, answers

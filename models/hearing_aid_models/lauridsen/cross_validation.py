@@ -9,11 +9,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hearing_aid import metrics
 from hearing_aid.errors import HearingAidError
 from hearing_aid.files import write_text
-from hearing_aid.labelled import Recording, folds, thinned
-from hearing_aid.schema import Schema
+from hearing_aid.files.schema import Schema
+from hearing_aid.labelled import Recording, folds, metrics, thinned
 from hearing_aid_models.lauridsen import network
 from hearing_aid_models.lauridsen.detector import Lauridsen, median_filter
 from hearing_aid_models.lauridsen.examples import Examples, ReferenceUse, sample_examples

@@ -11,10 +11,10 @@ import safetensors.numpy
 from numpy.lib.stride_tricks import sliding_window_view
 
 from hearing_aid.audio import Sound
+from hearing_aid.audio.events import Event, frame_count, to_events
 from hearing_aid.errors import HearingAidError
-from hearing_aid.events import Event, frame_count, to_events
 from hearing_aid.files import replacing
-from hearing_aid.metrics import CLASS_BITS, CLASSES
+from hearing_aid.labelled.metrics import CLASS_BITS, CLASSES
 from hearing_aid_models.lauridsen.spectra import BINS, CHUNK_FRAMES, CONTEXT, ear_spectra
 
 ARCHITECTURE = "lauridsen"

@@ -10,10 +10,9 @@ from typing import Literal
 import numpy as np
 import torch
 
-from hearing_aid import metrics
 from hearing_aid.alignment import align
 from hearing_aid.audio import open_audio
-from hearing_aid.labelled import Recording
+from hearing_aid.labelled import Recording, metrics
 from hearing_aid_models.lauridsen.spectra import BINS, CHUNK_FRAMES, CONTEXT, ear_spectra, log_spectra
 
 ReferenceUse = Literal["channel", "none", "difference", "correlation"]

@@ -11,8 +11,8 @@ import numpy as np
 import torch
 from torch import nn
 
-from hearing_aid import metrics
 from hearing_aid.errors import HearingAidError
+from hearing_aid.labelled import metrics
 from hearing_aid_models.lauridsen.detector import TENSORS, Lauridsen
 from hearing_aid_models.lauridsen.examples import Examples, ReferenceUse, as_inputs
 

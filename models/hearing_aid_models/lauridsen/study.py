@@ -5,10 +5,9 @@ from pathlib import Path
 
 import numpy as np
 
-from hearing_aid import metrics
 from hearing_aid.files import write_text
-from hearing_aid.labelled import Recording, reviewed
-from hearing_aid.study_record import METRICS, Finding, Result, Section, Spread, Study
+from hearing_aid.labelled import Recording, metrics, reviewed
+from hearing_aid.records.study import METRICS, Finding, Result, Section, Spread, Study
 from hearing_aid_models.lauridsen.cross_validation import FOLDS, CrossValidation, Design, Matrix, Trial
 from hearing_aid_models.lauridsen.examples import ReferenceUse
 

@@ -7,9 +7,8 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from hearing_aid import metrics
 from hearing_aid.files import write_text
-from hearing_aid.labelled import Recording, folds, reviewed
+from hearing_aid.labelled import Recording, folds, metrics, reviewed
 from hearing_aid_models.lauridsen import network
 from hearing_aid_models.lauridsen.detector import Lauridsen
 from hearing_aid_models.lauridsen.examples import sample_examples

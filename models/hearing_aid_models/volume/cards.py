@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from hearing_aid.audiogram import Audiogram
+from hearing_aid.intelligibility.audiogram import Audiogram
 from hearing_aid_models.volume.experiments import OUR_HIDDEN_UNITS, Outcome
 
 _USE = """\

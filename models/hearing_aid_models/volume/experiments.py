@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 
 from hearing_aid.audio import Audio
-from hearing_aid.audiogram import STANDARD_AUDIOGRAMS, nal_rp_gain_db
+from hearing_aid.files.schema import Schema
 from hearing_aid.intelligibility.audibility import THIRD_OCTAVES
+from hearing_aid.intelligibility.audiogram import STANDARD_AUDIOGRAMS, nal_rp_gain_db
 from hearing_aid.intelligibility.wearer import RATE_HZ, Situation, Wearer, mix
-from hearing_aid.schema import Schema
 from hearing_aid_models.volume import buechler, perceptron
 from hearing_aid_models.volume.clips import Clips, excerpt, flat, varied
 from hearing_aid_models.volume.features import (

@@ -7,9 +7,9 @@ import scipy.fft
 from numpy.typing import ArrayLike
 
 from hearing_aid.audio import Audio
-from hearing_aid.audiogram import STANDARD_AUDIOGRAMS, Audiogram
 from hearing_aid.intelligibility import segments
 from hearing_aid.intelligibility.audibility import THIRD_OCTAVES, band_audibility, decibels
+from hearing_aid.intelligibility.audiogram import STANDARD_AUDIOGRAMS, Audiogram
 from hearing_aid.intelligibility.coherence import I3_OFFSET, I3_WEIGHTS, level_regions, region_levels_db
 from hearing_aid.intelligibility.wearer import FRAMES_PER_S, in_third_octaves, power_density
 

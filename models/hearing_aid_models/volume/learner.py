@@ -8,9 +8,9 @@ import safetensors
 import safetensors.numpy
 
 from hearing_aid.audio import Audio
-from hearing_aid.audiogram import Audiogram
 from hearing_aid.errors import HearingAidError
 from hearing_aid.files import replacing, write_text
+from hearing_aid.intelligibility.audiogram import Audiogram
 from hearing_aid_models.volume.features import LEVEL_COLUMN, modulation_and_level, with_audiogram
 from hearing_aid_models.volume.perceptron import Perceptron
 

@@ -6,9 +6,9 @@ from pathlib import Path
 import numpy as np
 
 from hearing_aid.audio import Audio, pascal
-from hearing_aid.audiogram import Audiogram
 from hearing_aid.errors import HearingAidError
-from hearing_aid.tables import Row, number, read_table, words
+from hearing_aid.files.tables import Row, number, read_table, words
+from hearing_aid.intelligibility.audiogram import Audiogram
 from hearing_aid_models.volume.clips import read_sound
 from hearing_aid_models.volume.features import LEVEL_COLUMN, modulation_and_level, with_audiogram
 

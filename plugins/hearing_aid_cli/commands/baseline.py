@@ -11,8 +11,8 @@ import typer
 from hearing_aid.errors import HearingAidError
 
 if TYPE_CHECKING:
-    from hearing_aid.baselines.store import BaselineStore
-    from hearing_aid.config import Project
+    from hearing_aid.project.config import Project
+    from hearing_aid.records.baselines import BaselineStore
 
 app = typer.Typer(name="baseline", help="Accept, show, pin and rescore baselines.", no_args_is_help=True)
 
@@ -58,9 +58,9 @@ def accept(
 ) -> None:
     """Make the valid takes of stored runs the baseline, after showing the difference."""
     from hearing_aid.baselines import accept as accepting
-    from hearing_aid.baselines.store import Decision
     from hearing_aid.baselines.summary import COLUMNS, difference
-    from hearing_aid.config import find_config, load_project
+    from hearing_aid.project.config import find_config, load_project
+    from hearing_aid.records.baselines import Decision
 
     proposal = accepting.propose(load_project(find_config([Path(), *runs])), runs, scenarios or ())
     store = proposal.store
@@ -95,7 +95,7 @@ def show(
     rig: Rig = None,
 ) -> None:
     """Show what baselines hold, and their history."""
-    from hearing_aid.config import load_project
+    from hearing_aid.project.config import load_project
 
     project = load_project()
     names = [aid] if aid else project.settings.aids
@@ -108,8 +108,8 @@ def show(
 def pin(aid: AidName, reason: Reason, by: By, rig: Rig = None) -> None:
     """Pin today's baseline as the release. Runs are then compared with both, which exposes slow creep."""
     from hearing_aid.baselines import accept as accepting
-    from hearing_aid.baselines.store import Decision
-    from hearing_aid.config import load_project
+    from hearing_aid.project.config import load_project
+    from hearing_aid.records.baselines import Decision
 
     store = _store(load_project(), aid, rig)
     pinned = accepting.pin(store, Decision(by=by, reason=reason))
@@ -124,10 +124,10 @@ def rescore(
     from rich.progress import track
 
     from hearing_aid.baselines.rescore import Rescoring
-    from hearing_aid.baselines.store import Decision
     from hearing_aid.baselines.summary import COLUMNS, difference
-    from hearing_aid.config import load_project
-    from hearing_aid.scenario_files import load_scenarios
+    from hearing_aid.project.config import load_project
+    from hearing_aid.project.scenario_files import load_scenarios
+    from hearing_aid.records.baselines import Decision
     from hearing_aid_models.loading import load_detector
     from hearing_aid_scenarios import BUILT_IN, FROZEN_SET
 
@@ -157,7 +157,7 @@ def _store(project: "Project", aid: str, rig: str | None) -> "BaselineStore":
 
 def _show(store: "BaselineStore", scenarios: Sequence[str]) -> None:
     from hearing_aid.baselines.summary import COLUMNS, history, summary
-    from hearing_aid.toml_files import suggestion
+    from hearing_aid.files.toml import suggestion
 
     rolling, detector = store.read_all(), store.read_detector()
     for name in set(scenarios) - (known := {one.scenario for one in rolling}):

@@ -32,7 +32,7 @@ def evaluate(
     from rich.console import Console
     from rich.progress import Progress
 
-    from hearing_aid import evaluation
+    from hearing_aid.analysis import evaluation
     from hearing_aid.files import write_text
     from hearing_aid.labelled import find_recordings, reviewed
     from hearing_aid_models.loading import load_detector

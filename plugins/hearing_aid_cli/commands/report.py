@@ -17,7 +17,7 @@ def report(
     trend: Annotated[bool, typer.Option("--trend", help="Plot two runs, instead of comparing them.")] = False,
 ) -> None:
     """Render a run again, set two runs side by side, or plot a folder of runs."""
-    from hearing_aid.runs.folder import RECORD_NAME, folder_of
+    from hearing_aid.records.folder import RECORD_NAME, folder_of
     from hearing_aid.sign_off.bundle import is_bundle
 
     def page(default: Path) -> Path:
@@ -61,7 +61,7 @@ def sign_off(
     Refuses a run that is failed, invalid, incomplete, simulated, replayed or out of calibration.
     Only --waivers can excuse a failure, and every page then says that the run failed.
     """
-    from hearing_aid.runs.folder import folder_of
+    from hearing_aid.records.folder import folder_of
     from hearing_aid.sign_off.bundle import CAVEATS, PAGE
     from hearing_aid_reports import sign_off_page
 

@@ -9,7 +9,7 @@ import typer
 from hearing_aid.errors import HearingAidError
 
 if TYPE_CHECKING:
-    from hearing_aid.config import Project
+    from hearing_aid.project.config import Project
 
 app = typer.Typer(name="rig", help="Find, calibrate and check a bench.", no_args_is_help=True)
 
@@ -46,8 +46,8 @@ def calibrate(
     config: Config = None,
 ) -> None:
     """Measure the microphones, the loudspeaker and the ears with the aids off, step by step."""
-    from hearing_aid.config import load_project
     from hearing_aid.files import write_text
+    from hearing_aid.project.config import load_project
     from hearing_aid.rigs import calibrating
     from hearing_aid.rigs.calibration import calibration_path
     from hearing_aid.runs.locks import holding_rig, holding_room
@@ -73,9 +73,9 @@ def check(
     config: Config = None,
 ) -> None:
     """Test routing, ears, crosstalk, noise floor, linearity, latency and drift, with the aids switched on."""
-    from hearing_aid.audiogram import STANDARD_AUDIOGRAMS
-    from hearing_aid.config import load_project
-    from hearing_aid.rigs.checks import Finding, full_check, quick_check
+    from hearing_aid.procedures.rig_check import CheckResult, full_check, quick_check
+    from hearing_aid.project.config import load_project
+    from hearing_aid.project.fitting import Fitting
     from hearing_aid.rigs.rig import open_rig
     from hearing_aid.runs.locks import holding_rig, holding_room
 
@@ -83,18 +83,18 @@ def check(
     name = _only_rig(project, rig)
     settings = project.rig(name)
     chosen = project.aid(aid) if aid else None
-    setup, audiograms = (
-        (chosen.profile, chosen.audiograms) if chosen else (None, (STANDARD_AUDIOGRAMS["N3"],) * 2)
-    )
+    setup, fitting = (chosen.profile, chosen.fitting) if chosen else (None, Fitting.of("N3"))
     failed = False
     with (
         holding_rig(name, settings),
         holding_room(settings),
-        open_rig(name, settings, setup, audiograms, project.root, check=False) as bench,
+        open_rig(name, settings, setup, fitting, project.root) as bench,
     ):
         typer.echo(f"Rig {name}{' (SIMULATED: no hardware is checked)' if settings.simulated else ''}")
         if bench.record.problems or quick:
-            findings = iter([Finding("quick check", "", bench.record.problems or tuple(quick_check(bench)))])
+            findings = iter(
+                [CheckResult("quick check", "", bench.record.problems or tuple(quick_check(bench)))]
+            )
         else:
             findings = full_check(bench, _have_done)
         for finding in findings:

@@ -26,11 +26,11 @@ def merge(
     config: Config = None,
 ) -> None:
     """Join shards into one run. Exits non-zero unless that run is complete and passed."""
-    from hearing_aid.config import load_project
-    from hearing_aid.runs.folder import folder_of
+    from hearing_aid.project.config import load_project
+    from hearing_aid.project.scenario_files import load_scenarios
+    from hearing_aid.records.folder import folder_of
     from hearing_aid.runs.merge import merge as merge_shards
     from hearing_aid.runs.summary import summary_lines
-    from hearing_aid.scenario_files import load_scenarios
     from hearing_aid_reports.run_report import write_run_report
     from hearing_aid_scenarios import BUILT_IN
 
@@ -60,7 +60,7 @@ def replay(
     """
     import pytest
 
-    from hearing_aid.runs.folder import read_run
+    from hearing_aid.records.folder import read_run
 
     options = {"": read_run(run).aid, "-replay": run, "-results": out, "-config": config}
     arguments = [f"--hearing-aid{suffix}={value}" for suffix, value in options.items() if value]

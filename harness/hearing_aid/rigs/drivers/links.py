@@ -8,8 +8,8 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 
+from hearing_aid.project.rigs import DriverSettings, Request
 from hearing_aid.rigs.faults import RigError
-from hearing_aid.rigs.settings import DriverSettings, Request
 
 
 def _filled(template: str, values: Mapping[str, object]) -> str:

@@ -10,11 +10,11 @@ from importlib.metadata import entry_points
 from pathlib import Path
 from typing import Any
 
+from hearing_aid.project.rigs import AidControlSettings, DriverSettings, MoverSettings
 from hearing_aid.rigs.drivers.operator import OperatorControl, OperatorMover
 from hearing_aid.rigs.drivers.requests import RequestControl, RequestMover
 from hearing_aid.rigs.faults import RigError
 from hearing_aid.rigs.protocols import AidControl, Mover
-from hearing_aid.rigs.settings import AidControlSettings, DriverSettings, MoverSettings
 
 
 def open_aid_control(settings: AidControlSettings, root: Path) -> AidControl:

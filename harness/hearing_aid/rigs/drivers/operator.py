@@ -6,13 +6,13 @@ import threading
 from collections.abc import Collection
 from pathlib import Path
 
-from hearing_aid.events import Ear
-from hearing_aid.movement import Movement
-from hearing_aid.record import Identity
+from hearing_aid.audio.events import Ear
+from hearing_aid.project.rigs import AidControlSettings, AidSetup, MoverSettings
+from hearing_aid.records.movement import Movement
+from hearing_aid.records.run import Identity
 from hearing_aid.rigs.drivers.requests import split_serial_numbers
 from hearing_aid.rigs.faults import RigError
 from hearing_aid.rigs.protocols import WaitUntil
-from hearing_aid.rigs.settings import AidControlSettings, AidSetup, MoverSettings
 
 KEYBOARD, SCREEN = ("CONIN$", "CONOUT$") if os.name == "nt" else ("/dev/tty", "/dev/tty")
 JOB_VARIABLES = ("CI", "JENKINS_URL", "TF_BUILD", "TEAMCITY_VERSION")

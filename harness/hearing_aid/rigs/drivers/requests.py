@@ -7,13 +7,13 @@ from collections.abc import Collection
 from contextlib import nullcontext
 from pathlib import Path
 
-from hearing_aid.events import EARS, Ear
-from hearing_aid.movement import Movement
-from hearing_aid.record import Identity
+from hearing_aid.audio.events import EARS, Ear
+from hearing_aid.project.rigs import AidControlSettings, AidSetup, MoverSettings
+from hearing_aid.records.movement import Movement
+from hearing_aid.records.run import Identity
 from hearing_aid.rigs.drivers.links import open_link
 from hearing_aid.rigs.faults import RigError
 from hearing_aid.rigs.protocols import WaitUntil
-from hearing_aid.rigs.settings import AidControlSettings, AidSetup, MoverSettings
 
 
 def split_serial_numbers(text: str) -> tuple[str, ...]:

@@ -1,0 +1,1 @@
+"""From a take to its readings: alignment, validity, detection and measures."""

@@ -1,0 +1,92 @@
+"""Power spectrograms on one grid, whatever the sample rate: that of a 256-point Hann window at 20 kHz."""
+
+import math
+
+import numpy as np
+import scipy.fft
+from numpy.lib.stride_tricks import sliding_window_view
+
+from hearing_aid.audio import Sound
+from hearing_aid.audio.events import FRAME_S, frame_count
+
+BIN_HZ = 20_000 / 256
+BINS = 129
+_BATCH_FRAMES = 128  # small enough for the windowed samples to stay in cache
+
+
+def power_spectrogram(
+    sound: Sound, first_frame: int = 0, frames: int | None = None, bins: int = BINS, step: int = 1
+) -> np.ndarray:
+    """Power shaped (channels, frames, bins). A sine of amplitude A at a bin's centre gives A**2 / 4 there.
+
+    The sound is transformed at its own rate and interpolated onto the grid, which is quicker than
+    resampling it. Outside the sound, and above its band, the power is zero. `step` skips frames.
+    """
+    if frames is None:
+        frames = frame_count(sound.length / sound.rate_hz) - first_frame
+    size = round(2 * FRAME_S * sound.rate_hz)
+    starts = np.rint((first_frame - 1 + np.arange(0, frames, step)) * FRAME_S * sound.rate_hz).astype(int)
+    power = np.zeros((sound.channels, len(starts), bins), dtype=np.float32)
+    if not len(starts):
+        return power
+    fft_size = 16 * scipy.fft.next_fast_len(math.ceil(size / 16), real=True)
+    window = np.pad(hann(size), (0, fft_size - size))
+    position = np.arange(min(bins, size // 2 + 1)) * (BIN_HZ * fft_size / sound.rate_hz)
+    below = np.minimum(position.astype(int), fft_size // 2 - 1)
+    share = np.minimum(position - below, 1).astype(np.float32)[:, None]
+    for samples, out in zip(read_padded(sound, starts[0], starts[-1] + fft_size), power, strict=True):
+        pieces = sliding_window_view(samples, fft_size)
+        for at in range(0, len(starts), _BATCH_FRAMES):
+            windowed = pieces[starts[at : at + _BATCH_FRAMES] - starts[0]]
+            windowed *= window
+            # With bins in rows, picking them copies whole rows.
+            own = np.abs(scipy.fft.rfft(windowed.T, axis=0)[: below[-1] + 2])
+            own *= own
+            lower, between = own[below], own[below + 1]
+            between -= lower
+            between *= share
+            between += lower
+            out[at : at + _BATCH_FRAMES, : len(below)] = between.T
+    return power
+
+
+def hann(size: int) -> np.ndarray:
+    """The periodic window, scaled to a sum of 1."""
+    return (np.hanning(size + 1)[:-1] * 2 / size).astype(np.float32)
+
+
+def read_padded(sound: Sound, start: int, stop: int) -> np.ndarray:
+    """Samples shaped (channels, stop - start), with zeros outside the sound. They may be a view of it."""
+    inside = sound.read(start, stop)
+    if len(inside) == stop - start and inside.strides[0] == inside.itemsize:
+        return inside.T
+    samples = np.zeros((sound.channels, stop - start), dtype=np.float32)
+    samples[:, max(-start, 0) :][:, : len(inside)] = inside.T
+    return samples
+
+
+def smoothed(power: np.ndarray) -> np.ndarray:
+    """The mean over 5 frames and 3 bins, on which artefacts are defined. The edges are repeated."""
+    padded = np.empty((*power.shape[:-2], power.shape[-2] + 4, power.shape[-1]), dtype=np.float32)
+    np.multiply(power, np.float32(1 / 15), out=padded[..., 2:-2, :])
+    padded[..., :2, :], padded[..., -2:, :] = padded[..., 2:3, :], padded[..., -3:-2, :]
+    pairs = padded[..., :-1, :] + padded[..., 1:, :]
+    in_time = pairs[..., :-3, :] + pairs[..., 2:-1, :]
+    in_time += padded[..., 4:, :]
+    # Adding along the flattened array is quickest; the first and last bin are then put right.
+    flat, mean = in_time.ravel(), np.empty_like(in_time)
+    np.add(flat[:-2], flat[2:], out=mean.ravel()[1:-1])
+    mean[..., 0], mean[..., -1] = in_time[..., 0] + in_time[..., 1], in_time[..., -1] + in_time[..., -2]
+    mean += in_time
+    return mean
+
+
+def moving_mean(values: np.ndarray, size: int, axis: int) -> np.ndarray:
+    """Centred on each element, for an odd `size`; the ends are repeated."""
+    values = np.moveaxis(values, axis, 0)
+    padded = np.concatenate([values[:1]] * (size // 2) + [values] + [values[-1:]] * (size // 2))
+    total = padded[: len(values)].copy(order="K")
+    for step in range(1, size):
+        total += padded[step : step + len(values)]
+    total *= 1 / size
+    return np.moveaxis(total, 0, axis)

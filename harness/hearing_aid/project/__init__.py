@@ -1,0 +1,1 @@
+"""What a lab writes: config, scenarios, fittings and limits, with their readers."""

@@ -1,0 +1,151 @@
+"""A `[rigs.NAME]` table, and the keys of an aid's table that a rig acts on."""
+
+import re
+from typing import Any, Self
+
+from pydantic import Field, model_validator
+
+from hearing_aid.audio.events import EARS
+from hearing_aid.files.schema import Schema
+from hearing_aid.project.design import AidDesign
+from hearing_aid.project.fitting import Ears
+from hearing_aid.records.movement import Obstacle
+
+Request = tuple[str, ...] | str
+"""An argument list for the command driver, or a line for the serial driver."""
+PLACEHOLDERS = {
+    "flash": ("image", "firmware"),
+    "version": (),
+    "serial_numbers": (),
+    "program": ("program",),
+    "volume": ("volume_db",),
+    "reset": (),
+    "mute": ("ear",),
+    "unmute": ("ear",),
+    "move": ("object", "ear", "travel_s", "hold_s"),
+}
+
+
+class AidSetup(Schema):
+    """The firmware that a rig puts into the aids."""
+
+    firmware: str | None = Field(None, description="The version that the aids must report.")
+    image: str | None = Field(None, description="The firmware to flash or select.")
+    simulated: AidDesign | None = Field(None, description="What stands in for the aids on a simulated rig.")
+
+
+class CardSettings(Schema):
+    """A sound card and its wiring. Channels count from 1, as on the card's panel."""
+
+    host_api: str
+    name: str = Field(description="The exact name, or a pattern with * that matches one device.")
+    output_name: str | None = Field(None, description="Where the card's outputs have a name of their own.")
+    rate_hz: int = Field(48_000, ge=16_000, le=192_000)
+    exclusive: bool = Field(True, description="WASAPI only: keep the Windows mixer and its effects out.")
+    loudspeaker: int = Field(1, ge=1)
+    left: int = Field(1, ge=1)
+    right: int = Field(2, ge=1)
+    reference_microphone: int | None = Field(None, ge=1)
+    loopback: int | None = Field(None, ge=1, description="An input wired to `loopback_output`.")
+    loopback_output: int = Field(2, ge=1)
+    timeout_s: float = Field(5, gt=0, description="How long the card may stall.")
+    environment: dict[str, str] = Field({}, description="For the audio process, such as JACK_DEFAULT_SERVER.")
+
+    @property
+    def inputs(self) -> dict[str, int]:
+        roles = ("left", "right", "reference_microphone", "loopback")
+        return {role: channel for role in roles if (channel := getattr(self, role))}
+
+    @model_validator(mode="after")
+    def _inputs_differ(self) -> Self:
+        if len(set(self.inputs.values())) < len(self.inputs):
+            raise ValueError(f"each input needs a channel of its own, but they are {self.inputs}")
+        return self
+
+
+class DriverSettings(Schema):
+    driver: str = Field("operator", description="command, serial, operator, or the name of an entry point.")
+    timeout_s: float = Field(60, gt=0, description="How long a request may take.")
+    port: str | None = None
+    baud: int = Field(115_200, gt=0)
+    line_end: str = Field("\n", min_length=1)
+    error_reply: str = Field("ERR", min_length=1, description="A serial reply that starts so is a failure.")
+    options: dict[str, Any] = Field({}, description="For a lab's own driver.")
+
+    def _needed(self, verb: str) -> tuple[str, ...]:
+        return () if verb == "flash" else PLACEHOLDERS[verb]
+
+    def _check_requests(self, required: str) -> Self:
+        requests = {verb: request for verb in PLACEHOLDERS if (request := getattr(self, verb, None))}
+        if self.driver == "operator" and requests:
+            raise ValueError(f'set `driver` to "command" or "serial" to use `{next(iter(requests))}`')
+        if self.driver not in ("command", "serial"):
+            return self
+        if required not in requests:
+            raise ValueError(f"the {self.driver} driver needs `{required}`")
+        if self.driver == "serial" and not self.port:
+            raise ValueError('the serial driver needs `port`, such as "COM3"')
+        for verb, request in requests.items():
+            if self.driver == "command" and isinstance(request, str):
+                raise ValueError(f'`{verb}` must be an argument list, such as ["tool", "{verb}"]')
+            if self.driver == "serial" and not isinstance(request, str):
+                raise ValueError(f"`{verb}` must be one line of text for the serial driver")
+            known = [f"{{{name}}}" for name in PLACEHOLDERS[verb]]
+            if unknown := set(re.findall(r"\{\w+\}", str(request))) - set(known):
+                raise ValueError(f"`{verb}` cannot use {min(unknown)}; it has {', '.join(known) or 'none'}")
+            # A request that drops its value would report a setting that was never made.
+            if missing := [name for name in self._needed(verb) if f"{{{name}}}" not in str(request)]:
+                raise ValueError(f"`{verb}` must pass on {{{missing[0]}}}")
+        return self
+
+
+class AidControlSettings(DriverSettings):
+    settle_s: float = Field(2, ge=0, description="The wait after a reset.")
+    flash: Request | None = None
+    version: Request | None = None
+    serial_numbers: Request | None = None
+    program: Request | None = None
+    volume: Request | None = None
+    reset: Request | None = None
+    mute: Request | None = None
+    unmute: Request | None = None
+
+    @model_validator(mode="after")
+    def _requests_suit_the_driver(self) -> Self:
+        if (self.mute is None) != (self.unmute is None):
+            raise ValueError("give both `mute` and `unmute`, or neither")
+        return self._check_requests("version")
+
+
+class MoverSettings(DriverSettings):
+    objects: tuple[Obstacle, ...] = Field(("hand",), description="What this rig can bring to an ear.")
+    move: Request | None = None
+
+    def _needed(self, verb: str) -> tuple[str, ...]:
+        return ("ear", "object") if len(self.objects) > 1 else ("ear",)
+
+    @model_validator(mode="after")
+    def _requests_suit_the_driver(self) -> Self:
+        return self._check_requests("move")
+
+
+class RigSettings(Schema):
+    simulated: bool = False
+    ears: Ears = Field(EARS, description="The ears that it can record.")
+    group: str | None = Field(None, description="Rigs of a group share baselines. By default a rig is alone.")
+    room: str | None = Field(None, description="Rigs of one PC that share a room never play at once.")
+    retries: int = Field(2, ge=0, le=10, description="Further attempts after a proven fault of the rig.")
+    max_level_db_spl: float = Field(100, le=120, description="Nothing louder, over 125 ms, is played.")
+    calibration: str | None = Field(None, description="Its file; by default calibration/NAME.json.")
+    calibration_days: float = Field(30, gt=0, le=730)
+    card: CardSettings | None = None
+    aid_control: AidControlSettings = AidControlSettings()
+    movement: MoverSettings | None = None
+
+    @model_validator(mode="after")
+    def _real_or_simulated(self) -> Self:
+        if self.simulated and (self.card or self.movement or self.aid_control != AidControlSettings()):
+            raise ValueError("a simulated rig has no `card`, `aid_control` or `movement`")
+        if not self.simulated and not self.card:
+            raise ValueError("give a `card` (`hearing-aid rig list` prints one) or `simulated = true`")
+        return self

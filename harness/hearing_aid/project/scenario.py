@@ -1,0 +1,134 @@
+"""A scenario: reference audio, its level, and a schedule of movements."""
+
+import re
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Any, Self
+
+import numpy as np
+import soundfile
+from pydantic import BeforeValidator, Field, StringConstraints, model_validator
+
+from hearing_aid.audio import Audio, open_audio, pascal, rms
+from hearing_aid.errors import HearingAidError
+from hearing_aid.files import file_sha256, text_sha256
+from hearing_aid.files.schema import Schema
+from hearing_aid.files.toml import Names, listed, lower_case, portable
+from hearing_aid.project.config import MOST_REPEATS
+from hearing_aid.project.limits import Limits
+from hearing_aid.project.procedures import Procedure
+from hearing_aid.records.movement import Movement
+
+OPT_IN_TAGS = frozenset({"long", "bench", "self-learning"})
+"""Scenarios with one of these are no part of the default suite."""
+SHORTEST_S, LONGEST_S = 1, 1800
+_SILENCE = 1e-5
+
+Tag = Annotated[str, StringConstraints(strip_whitespace=True, to_lower=True)]
+
+
+@dataclass(frozen=True)
+class Programme:
+    """Mono, in pascal at the head."""
+
+    audio: Audio
+    speech: Audio | None = None
+    """The speech in it, without added noise. None if it is not speech."""
+    source_sha256: str = ""
+    """Names the sound where its samples cannot, since they are decoded anew on each PC."""
+
+
+def _lower_case(table: Any) -> Any:
+    return {key: lower_case(value) for key, value in table.items()} if isinstance(table, dict) else table
+
+
+class Scenario(Schema):
+    name: str = Field(min_length=1, max_length=200)
+    description: str = ""
+    audio: Path
+    start_s: float = Field(0, ge=0)
+    duration_s: float | None = Field(None, ge=SHORTEST_S, le=LONGEST_S)
+    level_db_spl: float = Field(65, ge=20, le=120, description="Of the audio, before noise is added.")
+    noise: Path | None = None
+    snr_db: float | None = Field(None, ge=-30, le=60)
+    movements: tuple[Annotated[Movement, BeforeValidator(_lower_case)], ...] = ()
+    repeats: int = Field(ge=1, le=MOST_REPEATS)
+    tags: Annotated[tuple[Tag, ...], BeforeValidator(listed)] = ()
+    requirements: Names = ()
+    limits: Limits = Limits()
+    procedure: Procedure | None = None
+
+    @model_validator(mode="after")
+    def _can_be_played(self) -> Self:
+        if "::" in self.name or not self.name.isprintable():
+            raise ValueError("a name is one line without `::`, since it is a part of pytest's test id")
+        if bad := next((tag for tag in self.tags if not re.fullmatch(r"[^\W\d_][\w-]*", tag)), None):
+            raise ValueError(f"the tag {bad!r} cannot be a pytest marker; use one word, with - or _ inside")
+        if (self.noise is None) != (self.snr_db is None):
+            raise ValueError("give both `noise` and `snr_db`, or neither")
+        if self.noise:
+            _file_duration_s(self.noise)
+        if self.procedure:
+            self.procedure.check(self.tags, self.movements)
+        available_s = _file_duration_s(self.audio) - self.start_s
+        if available_s < (needed_s := self.duration_s or SHORTEST_S):
+            raise ValueError(
+                f"{self.audio} has {max(available_s, 0):.2f} s after `start_s`, and {needed_s:g} s are needed"
+            )
+        if self.length_s > LONGEST_S:
+            raise ValueError(f"{self.audio} is longer than {LONGEST_S} s; cut it with `duration_s`")
+        if (end_s := max((move.end_s for move in self.movements), default=0)) > self.length_s + 1e-6:
+            raise ValueError(
+                f"a movement ends at {end_s:g} s, after the audio ({self.length_s:.2f} s); start it earlier"
+            )
+        return self
+
+    @property
+    def length_s(self) -> float:
+        return self.duration_s or _file_duration_s(self.audio) - self.start_s
+
+    @property
+    def files(self) -> list[Path]:
+        return [
+            path
+            for path in (self.audio, self.noise, *(self.procedure.files if self.procedure else ()))
+            if path
+        ]
+
+    def programme(self) -> Programme:
+        sound = _audible(self.audio, self.start_s, self.length_s).at_level(self.level_db_spl)
+        speech = sound if "speech" in self.tags else None
+        source_sha256 = text_sha256(self.stimulus_sha256(), self.level_db_spl)
+        if self.noise is None or self.snr_db is None:
+            return Programme(sound, speech, source_sha256)
+        noise = _audible(self.noise, 0, self.length_s).resampled(sound.rate_hz)
+        looped = np.resize(noise.samples, sound.samples.shape)
+        gain = pascal(self.level_db_spl - self.snr_db) / rms(looped)
+        return Programme(Audio(sound.samples + gain * looped, sound.rate_hz), speech, source_sha256)
+
+    def stimulus_sha256(self) -> str:
+        """From the files' bytes, since decoded Ogg and MP3 samples differ between platforms."""
+        files = [file_sha256(path) for path in self.files]
+        recipe = self.model_dump_json(
+            include={"start_s", "duration_s", "snr_db", "procedure"}, exclude_defaults=True
+        )
+        return text_sha256(*files, recipe)
+
+
+def _file_duration_s(path: Path) -> float:
+    portable(str(path))
+    if not path.is_file():
+        raise ValueError(f"there is no audio file {path}")
+    try:
+        return soundfile.info(path).duration
+    except soundfile.LibsndfileError as error:
+        raise ValueError(f"{path} cannot be read as audio ({error.error_string})") from error
+
+
+def _audible(path: Path, start_s: float, length_s: float) -> Audio:
+    whole = open_audio(path)
+    start = round(start_s * whole.rate_hz)
+    sound = Audio(whole.read(start, start + round(length_s * whole.rate_hz)), whole.rate_hz).mono()
+    if rms(sound.samples) <= _SILENCE:
+        raise HearingAidError(f"{path}: is silent when mixed to mono. Export it again.")
+    return sound

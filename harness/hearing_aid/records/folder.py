@@ -1,0 +1,168 @@
+"""A run on disk: run.json, and a folder of takes for each item."""
+
+import json
+import re
+import shutil
+from pathlib import Path, PureWindowsPath
+from typing import TypeVar
+
+import numpy as np
+from pydantic import ValidationError
+
+from hearing_aid.audio import Audio, read_audio, write_audio
+from hearing_aid.audio.events import EARS
+from hearing_aid.errors import HearingAidError
+from hearing_aid.files import file_sha256, replacing, text_sha256, write_text
+from hearing_aid.files.schema import Schema
+from hearing_aid.records.run import Channel, ItemRecord, RunRecord, StoredFile, TakeRecord
+from hearing_aid.records.take import Take
+
+RECORD_NAME = "run.json"
+SEAL_NAME = "run.json.sha256"
+TAKES = "takes"
+
+Record = TypeVar("Record", bound=Schema)
+
+
+def folder_of(path: Path) -> Path:
+    """People also name a run by its record, or by the report whose path pytest printed."""
+    return path.parent if path.name in (RECORD_NAME, "index.html") else path
+
+
+def is_run(folder: Path) -> bool:
+    return (folder / RECORD_NAME).is_file() and (folder / TAKES).is_dir()
+
+
+def read_run(folder: Path) -> RunRecord:
+    path = folder_of(folder) / RECORD_NAME
+    if not path.is_file():
+        raise HearingAidError(f"{folder}: is not a run, since it has no {RECORD_NAME}.")
+    return read_record(RunRecord, path)
+
+
+def read_record(kind: type[Record], path: Path) -> Record:
+    try:
+        return kind.model_validate_json(path.read_bytes())
+    except ValidationError as error:
+        faults = {".".join(map(str, details["loc"])): details for details in error.errors()}
+        if version := faults.get("format_version"):
+            raise HearingAidError(
+                f"{path}: format version {json.dumps(version['input'])} is unknown here. "
+                "Use the version of pytest-hearing-aid that wrote it."
+            ) from error
+        key, details = next(iter(faults.items()))
+        raise HearingAidError(
+            f"{path}: is damaged ({key}: {details['msg']}). Restore it from a copy."
+        ) from error
+
+
+def write_run(folder: Path, run: RunRecord) -> None:
+    """A finished run is sealed with its hash, so that a later edit shows."""
+    (folder / SEAL_NAME).unlink(missing_ok=True)
+    write_text(folder / RECORD_NAME, run.model_dump_json(indent=1))
+    if run.finished:
+        write_text(folder / SEAL_NAME, f"{file_sha256(folder / RECORD_NAME)}  {RECORD_NAME}\n")
+
+
+def refuse_if_edited(folder: Path) -> None:
+    seal = folder / SEAL_NAME
+    if seal.is_file() and not seal.read_text(encoding="utf-8").startswith(file_sha256(folder / RECORD_NAME)):
+        raise HearingAidError(
+            f"{folder / RECORD_NAME}: has changed since the run finished. Restore it from a copy."
+        )
+
+
+def safe_name(name: str) -> str:
+    """A short file name, valid on every system, that no other name shares even where case is ignored."""
+    if re.fullmatch(r"(?!(con|prn|aux|nul|com\d|lpt\d)$)[a-z0-9][a-z0-9_-]{0,59}", name):
+        return name
+    words = "-".join(re.findall(r"[a-z0-9_]+", name.lower()))
+    return f"{words[-50:].lstrip('-') or 'x'}-{text_sha256(name)[:8]}"
+
+
+def item_folder(item: str) -> str:
+    return f"{TAKES}/{safe_name(item)}"
+
+
+def take_stem(item: str, take: TakeRecord) -> str:
+    """Its files lie as in a labelled folder: STEM.flac, STEM.ref.flac and STEM.txt, with STEM.json."""
+    step = f"-step-{take.step}" if take.step > 1 else ""
+    attempt = f"-attempt-{take.attempt}" if take.attempt > 1 else ""
+    return f"{item_folder(item)}/repeat-{take.repeat}{step}{attempt}"
+
+
+def write_take_record(folder: Path, item: str, take: TakeRecord) -> str:
+    """A take is finished once this is written, so it comes after the take's other files."""
+    path = f"{take_stem(item, take)}.json"
+    write_text(folder / path, take.model_dump_json(indent=1))
+    return path
+
+
+def read_take_records(folder: Path, item: str) -> list[TakeRecord]:
+    takes = [read_record(TakeRecord, path) for path in (folder / item_folder(item)).glob("repeat-*.json")]
+    return sorted(takes, key=lambda take: (take.repeat, take.step, take.attempt))
+
+
+def files_of(take: TakeRecord) -> list[StoredFile]:
+    return [file for file in (take.recording, take.reference, take.labels) if file]
+
+
+def item_files(item: ItemRecord) -> list[StoredFile]:
+    baseline = [take.recording for take in item.baseline.takes if take.recording] if item.baseline else []
+    return [*baseline, *(file for take in item.takes for file in files_of(take))]
+
+
+def copy_in(folder: Path, source: Path, file: StoredFile) -> None:
+    with replacing(folder / file.path) as partial:
+        shutil.copyfile(verified(source, file), partial)
+
+
+def refuse_if_used(folder: Path) -> None:
+    if folder.is_file() or any((folder / name).exists() for name in (RECORD_NAME, TAKES, "index.html")):
+        raise HearingAidError(
+            f"{folder}: is in use, and a run is never overwritten. "
+            f"Name a new folder, or finish this run with --hearing-aid-resume."
+        )
+
+
+def stored(folder: Path, path: Path) -> StoredFile:
+    return StoredFile(path=path.relative_to(folder).as_posix(), sha256=file_sha256(path))
+
+
+def store_audio(folder: Path, stem: str, audio: Audio) -> StoredFile:
+    """As FLAC, unless that would clip it or lose a NaN."""
+    path = folder / f"{stem}{'.flac' if np.all(np.abs(audio.samples) <= 1) else '.wav'}"
+    write_audio(path, audio)
+    return stored(folder, path)
+
+
+def verified(folder: Path, file: StoredFile) -> Path:
+    """The path of a stored file that is inside the run and has not changed."""
+    path = folder / file.path
+    if PureWindowsPath(file.path).anchor or ".." in PureWindowsPath(file.path).parts:
+        raise HearingAidError(f"{folder}: its record names {file.path}, which is outside the run.")
+    if not path.resolve().is_relative_to(folder.resolve()):
+        raise HearingAidError(f"{path}: is a link to a file outside the run.")
+    if not path.is_file() or file_sha256(path) != file.sha256:
+        raise HearingAidError(
+            f"{path}: is missing or has changed since it was recorded. Restore it from a copy."
+        )
+    return path
+
+
+def read_take(folder: Path, record: TakeRecord) -> Take:
+    """A stored take, without what only the rig witnessed."""
+    if not record.recording or not record.reference:
+        raise HearingAidError(f"{folder}: repeat {record.repeat} has no recording.")
+    reference = read_audio(verified(folder, record.reference))
+    return Take(
+        recording=read_audio(verified(folder, record.recording)),
+        channels={
+            ear: Channel(full_scale_pa=pa, coupler="flat")
+            for ear, pa in zip(EARS, record.recording_full_scale_pa, strict=True)
+        },
+        stimulus=Audio(reference.samples * record.reference_full_scale_pa, reference.rate_hz),
+        programme_s=record.programme_s,
+        cues=record.cues,
+        problems=record.problems,
+    )

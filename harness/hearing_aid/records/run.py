@@ -1,0 +1,270 @@
+"""The run record. Terminal, JUnit, HTML and baselines all read this and nothing else."""
+
+from collections.abc import Iterable
+from datetime import datetime
+from typing import Literal
+
+from pydantic import JsonValue
+
+from hearing_aid.audio.events import Ear, Event
+from hearing_aid.files.schema import Schema
+from hearing_aid.project.design import AidDesign
+from hearing_aid.records.movement import Movement
+
+Verdict = Literal["passed", "failed", "invalid"]
+Cause = Literal["firmware", "rig", "detector", "setup"]
+
+
+class StoredFile(Schema):
+    path: str
+    """Relative to the run folder, with forward slashes."""
+    sha256: str
+
+
+class Channel(Schema):
+    """How one ear was recorded."""
+
+    full_scale_pa: float
+    """The pressure that a sample of 1.0 stands for."""
+    coupler: Literal["ear-simulator", "flat"]
+    """An ear simulator records at the eardrum, with the open ear's resonance. A flat coupler adds nothing."""
+
+
+class Cue(Schema):
+    """A movement, and when the rig really asked for it, in the stimulus's time."""
+
+    movement: Movement
+    given_s: float
+
+
+class Problem(Schema):
+    """Why a take or a rig check is invalid."""
+
+    code: str
+    message: str
+    remedy: str
+    ear: Ear | None = None
+    cause: Cause = "rig"
+    proven_rig_fault: bool = False
+    """Only these are retried."""
+    gate: str | None = None
+    """The gate that this fails, such as `crash`. With none, the take is invalid and nothing is judged."""
+
+
+class EarAlignment(Schema):
+    lag_s: float
+    """A sound at time t in the stimulus is at t + lag_s in the recording."""
+    drift_ppm: float
+    confidence: float
+
+
+class EarMeasures(Schema):
+    howl_fraction: float
+    alpha_fraction: float
+    longest_howl_s: float
+    band_gain_db: dict[int, float]
+    """By band centre in Hz, for the bands that the stimulus excites."""
+    level_db_spl: float
+    intelligibility: float | None = None
+    band_intelligibility: dict[int, float] = {}
+    figures: dict[str, float] = {}
+    """What a bench procedure found, by name."""
+
+
+class TakeRecord(Schema):
+    repeat: int
+    step: int = 1
+    """Which play of its repeat this is, where a procedure has several. All three numbers count from 1."""
+    attempt: int
+    seed: int
+    rig: str = ""
+    volume_db: float = 0
+    """Relative to the aid's own setting."""
+    request_sha256: str = ""
+    """Of what was asked for: sound, level, movements and volume. A stored take stands in for nothing else."""
+    started: datetime
+    duration_s: float
+    programme_s: tuple[float, float]
+    recording: StoredFile | None
+    """None, like the reference and the labels, where the rig failed before anything was recorded."""
+    recording_full_scale_pa: tuple[float, float]
+    reference: StoredFile | None
+    reference_full_scale_pa: float
+    labels: StoredFile | None
+    cues: tuple[Cue, ...] = ()
+    problems: tuple[Problem, ...] = ()
+    alignment: dict[Ear, EarAlignment] = {}
+    events: tuple[Event, ...] = ()
+    """In the recording's time."""
+    measures: dict[Ear, EarMeasures] = {}
+    disturbances: tuple[float, ...] = ()
+    """Per cue, how plainly the ears show the movement. About 1 is not at all."""
+
+
+class GateResult(Schema):
+    gate: str
+    """The word that a failure message begins with: howl, alpha, gain, timeline, intelligibility, detector."""
+    measure: str
+    """What was compared, such as "time fraction" or "gain at 4000 Hz"."""
+    ear: Ear | None = None
+    outcome: Verdict | Literal["not applicable"]
+    cause: Cause = "firmware"
+    value: float | None = None
+    limit: float | None = None
+    bound: Literal["at most", "at least"] = "at most"
+    baseline: float | None = None
+    unit: str = ""
+    detectable: float | None = None
+    """The smallest change from the baseline that this run could have detected."""
+    improved: bool = False
+    worst_at_s: float | None = None
+    evidence: str | None = None
+    message: str
+
+    @property
+    def excess(self) -> float | None:
+        """How far the value is past its limit; negative within it."""
+        if self.value is None or self.limit is None:
+            return None
+        return self.value - self.limit if self.bound == "at most" else self.limit - self.value
+
+
+class BaselineTake(Schema):
+    events: tuple[Event, ...]
+    """In the stimulus's time."""
+    measures: dict[Ear, EarMeasures]
+    lag_s: float
+    recording: StoredFile | None = None
+    """A copy in the run folder, where the baseline's audio was at hand."""
+    recording_full_scale_pa: tuple[float, float] | None = None
+
+
+class BaselineUsed(Schema):
+    """What an item was compared with."""
+
+    aid: str
+    firmware: str
+    sha256: str
+    accepted: datetime
+    accepted_by: str
+    takes: tuple[BaselineTake, ...] = ()
+
+
+class Conditions(Schema):
+    """What must be equal for takes to be comparable. A baseline is tied to it."""
+
+    stimulus_sha256: str
+    """Of the audio files, how they are cut and mixed, and the procedure."""
+    level_db_spl: float
+    movements: tuple[Movement, ...]
+    fitting: str
+    model_sha256: str
+    rig_group: str
+    simulated: bool
+
+
+class ItemRecord(Schema):
+    """One pytest item."""
+
+    name: str
+    kind: Literal["scenario", "detector", "pooled", "custom"]
+    verdict: Verdict
+    message: str = ""
+    description: str = ""
+    tags: tuple[str, ...] = ()
+    requirements: tuple[str, ...] = ()
+    level_db_spl: float | None = None
+    rig: str | None = None
+    rerun: tuple[str, ...] = ()
+    """The command that runs this item again, as an argument list."""
+    takes: tuple[TakeRecord, ...] = ()
+    """Every attempt, retried ones too."""
+    gates: tuple[GateResult, ...] = ()
+    baseline: BaselineUsed | None = None
+    release: BaselineUsed | None = None
+    """The pinned release, without its takes."""
+    conditions: Conditions | None = None
+    limits: dict[str, JsonValue] = {}
+
+
+class Identity(Schema):
+    firmware: str
+    serial_numbers: tuple[str, ...] = ()
+    source: Literal["read back", "typed by operator", "simulated"]
+    stand_in: str = ""
+    """In a simulated run, what really ran, such as "the built-in model" or "the build aid.so"."""
+    build_sha256: str = ""
+
+
+class RigRecord(Schema):
+    name: str
+    group: str
+    """Rigs of one group are interchangeable, and share baselines."""
+    simulated: bool
+    host: str
+    card: str | None = None
+    calibrated: datetime | None = None
+    calibration_expires: datetime | None = None
+    calibration_sha256: str | None = None
+    setup_sha256: str = ""
+    """Of the rig's table and the firmware image."""
+    identity: Identity | None = None
+    problems: tuple[Problem, ...] = ()
+
+
+class ModelRecord(Schema):
+    name: str
+    sha256: str
+    qualified_on: str = ""
+    """The frozen labelled set of the detector gate, in words."""
+    mcc: float | None = None
+    confusion: tuple[tuple[int, ...], ...] = ()
+    """Frames of empty, howl, alpha and both; truth in rows."""
+
+
+class RunRecord(Schema):
+    format_version: Literal[1] = 1
+    id: str
+    tool_version: str
+    started: datetime
+    finished: datetime | None = None
+    tester: str
+    aid: str
+    baseline_aid: str = ""
+    """The aid whose baseline this one is compared with."""
+    simulated_aid: AidDesign | None = None
+    """What stood in for the aids, in a simulated run."""
+    config_sha256: str = ""
+    """Of the aid's profile, the scenarios and the limits."""
+    seed: int
+    simulated: bool
+    replay_of: str | None = None
+    rigs: tuple[RigRecord, ...] = ()
+    model: ModelRecord
+    planned: tuple[str, ...]
+    """Names of all items of the suite, before any selection."""
+    requirements: dict[str, tuple[str, ...]] = {}
+    """The requirements of every test of the project, by its name, whether or not it was planned or run."""
+    items: tuple[ItemRecord, ...] = ()
+    unused_baselines: tuple[str, ...] = ()
+    """Of scenarios that the project no longer has. A suite must not shrink unseen."""
+
+    @property
+    def missing(self) -> tuple[str, ...]:
+        done = {item.name for item in self.items}
+        return tuple(name for name in self.planned if name not in done)
+
+    @property
+    def verdict(self) -> Verdict | Literal["incomplete"]:
+        verdicts = {item.verdict for item in self.items}
+        if "failed" in verdicts:
+            return "failed"
+        if "invalid" in verdicts:
+            return "invalid"
+        return "incomplete" if self.missing or not self.items or not self.finished else "passed"
+
+
+def some_of(names: Iterable[str], most: int = 5) -> str:
+    """A list that stays short enough for a sentence."""
+    unique = list(dict.fromkeys(names))
+    return ", ".join(unique[:most]) + (f" and {len(unique) - most} more" if len(unique) > most else "")
