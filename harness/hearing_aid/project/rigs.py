@@ -7,6 +7,8 @@ from pydantic import Field, model_validator
 
 from hearing_aid.audio.events import EARS
 from hearing_aid.files.schema import Schema
+from hearing_aid.project.acoustics import Acoustics
+from hearing_aid.project.build import Build
 from hearing_aid.project.design import AidDesign
 from hearing_aid.project.fitting import Ears
 from hearing_aid.records.movement import Obstacle
@@ -32,6 +34,13 @@ class AidSetup(Schema):
     firmware: str | None = Field(None, description="The version that the aids must report.")
     image: str | None = Field(None, description="The firmware to flash or select.")
     simulated: AidDesign | None = Field(None, description="What stands in for the aids on a simulated rig.")
+    build: Build | None = Field(None, description="The firmware that a simulated rig runs.")
+
+    @model_validator(mode="after")
+    def _one_stand_in(self) -> Self:
+        if self.simulated and self.build:
+            raise ValueError("give `simulated` or `build`, not both")
+        return self
 
 
 class CardSettings(Schema):
@@ -141,11 +150,14 @@ class RigSettings(Schema):
     card: CardSettings | None = None
     aid_control: AidControlSettings = AidControlSettings()
     movement: MoverSettings | None = None
+    acoustics: Acoustics = Acoustics()
 
     @model_validator(mode="after")
     def _real_or_simulated(self) -> Self:
         if self.simulated and (self.card or self.movement or self.aid_control != AidControlSettings()):
             raise ValueError("a simulated rig has no `card`, `aid_control` or `movement`")
+        if not self.simulated and self.acoustics != Acoustics():
+            raise ValueError("only a simulated rig has `acoustics`")
         if not self.simulated and not self.card:
             raise ValueError("give a `card` (`hearing-aid rig list` prints one) or `simulated = true`")
         return self
