@@ -14,7 +14,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from hearing_aid.analysis.validity import align_take, check_take
+from hearing_aid.analysis.pipeline import examine
 from hearing_aid.audio import Audio
 from hearing_aid.audio.events import EARS
 from hearing_aid.intelligibility.audiogram import STANDARD_AUDIOGRAMS
@@ -50,7 +50,7 @@ def play(scenario, fitting, seed, design):
 
 
 def verdict(take):
-    problems = check_take(take, align_take(take), DETECTOR.detect(take.recording, take.stimulus))
+    _, problems = examine(take, DETECTOR, Fitting.of("N3"))
     return problems[0].code if problems else "valid"
 
 

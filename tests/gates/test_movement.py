@@ -1,11 +1,12 @@
-from dataclasses import replace
-
 import pytest
 
+from hearing_aid.alignment import Alignment
+from hearing_aid.analysis.aligned import AlignedTake
 from hearing_aid.analysis.disturbance import disturbances
 from hearing_aid.audio.events import EARS
 from hearing_aid.gates.movement import LEAST_DISTURBANCE
 from hearing_aid.project.design import AidDesign, Canceller, Modulation
+from hearing_aid.project.fitting import Fitting
 from hearing_aid.records.movement import Movement
 from hearing_aid.records.run import Channel, Cue
 from hearing_aid.records.take import Take
@@ -48,20 +49,21 @@ def test_lost_gain_is_not_blamed_on_the_robot(judge):
     assert {gate.gate for gate in judge([PROVOKED] * 3, [weak] * 3).gates if gate.cause == "rig"} == set()
 
 
-def played(aid, movements):
+def played(aid, movements, programme_s=(0, 6)):
     recording = simulate(voice(), aid, FITTING, movements, 0, label=False).recording
     cues = tuple(Cue(movement=one, given_s=one.start_s) for one in HANDS)
-    return Take(
-        recording, dict.fromkeys(EARS, Channel(full_scale_pa=1, coupler="flat")), voice(), (0, 6), cues
+    take = Take(
+        recording, dict.fromkeys(EARS, Channel(full_scale_pa=1, coupler="flat")), voice(), programme_s, cues
     )
+    return AlignedTake(take, Fitting.of("N3"), dict.fromkeys(EARS, Alignment(0.007, 0, 1)))
 
 
 @pytest.mark.parametrize("aid", [AidDesign(), FAST], ids=["v2", "a fast canceller"])
 @pytest.mark.parametrize("came", [(True, True), (True, False), (False, False)])
 def test_the_ears_show_which_hand_came(aid, came):
-    found = disturbances(played(aid, [hand for hand, there in zip(HANDS, came, strict=True) if there]), 0.007)
+    found = disturbances(played(aid, [hand for hand, there in zip(HANDS, came, strict=True) if there]))
     assert tuple(one > LEAST_DISTURBANCE for one in found) == came
 
 
 def test_with_too_little_rest_nothing_is_claimed():
-    assert disturbances(replace(played(AidDesign(), []), programme_s=(0.5, 2.2)), 0.007) == ()
+    assert disturbances(played(AidDesign(), [], (0.5, 2.2))) == ()

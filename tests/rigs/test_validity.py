@@ -15,7 +15,7 @@ from hearing_aid.intelligibility.audiogram import STANDARD_AUDIOGRAMS
 from hearing_aid.project.scenario_files import read_scenarios
 from hearing_aid.records.run import Channel
 from hearing_aid_scenarios import BUILT_IN
-from support.rig_takes import bursts, codes, problems, simulated_take
+from support.rig_takes import N3, bursts, codes, problems, simulated_take
 
 RATE_HZ = 20_000
 UNTAMED = {"canceller": {"step": 0, "shift_hz": 0}, "modulation": {"enabled": False}}
@@ -109,7 +109,9 @@ def test_two_slips_that_cancel_are_found_and_the_cards_flag_makes_them_its_fault
 @pytest.mark.parametrize(("drift_ppm", "expected"), [(-200, []), (100, []), (900, ["drift"])])
 def test_clock_drift_is_measured(take, drift_ppm, expected):
     drifting = with_samples(take, soxr.resample(take.recording.samples, 1, 1 + drift_ppm * 1e-6))
-    assert [one.drift_ppm for one in align_take(drifting)] == pytest.approx([drift_ppm] * 2, abs=15)
+    assert [one.drift_ppm for one in align_take(drifting, N3).alignments.values()] == pytest.approx(
+        [drift_ppm] * 2, abs=15
+    )
     assert codes(drifting) == expected
 
 

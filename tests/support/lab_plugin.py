@@ -21,7 +21,7 @@ class ToneDetector:
         tonal &= self.name != "deaf"
         events = [
             event
-            for ear, mask in zip(EARS, tonal, strict=True)
+            for ear, mask in zip(EARS if len(tonal) > 1 else [None], tonal, strict=True)
             for event in to_events(tidy(mask), "howl", ear)
         ]
         return sorted(events, key=lambda event: event.start_s)

@@ -2,10 +2,11 @@
 
 from dataclasses import replace
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 
-from hearing_aid.analysis.validity import align_take, check_samples, check_take
+from hearing_aid.analysis.pipeline import examine
 from hearing_aid.audio import Audio
 from hearing_aid.audio.events import EARS
 from hearing_aid.audio.stimulus import pink_noise
@@ -35,7 +36,8 @@ def simulated_take(programme=None, fitting=("N3", "N3"), movements=(), **design)
 
 def problems(take, events=None, audiograms=None):
     events = (take.truth or ()) if events is None else events
-    return check_samples(take) or check_take(take, align_take(take), events, audiograms)
+    fitting = Fitting(dict(zip(EARS, audiograms, strict=True))) if audiograms else N3
+    return list(examine(take, SimpleNamespace(detect=lambda *_: list(events)), fitting)[1])
 
 
 def codes(take, events=None, audiograms=None):

@@ -1,7 +1,7 @@
 """A take beside its stimulus. It is made once, and validity, detector and measures all read it."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
@@ -14,6 +14,30 @@ from hearing_aid.project.fitting import Fitting
 from hearing_aid.records.take import Take
 
 
+class Spectra:
+    """A take's spectrograms in pascal squared. Each is computed when it is first needed, and kept."""
+
+    def __init__(self, take: Take) -> None:
+        self.take = take
+
+    @cached_property
+    def pressure(self) -> Audio:
+        """The recording in pascal, with each ear's samples next to each other in memory."""
+        recording = self.take.recording
+        scales_pa = np.array(self.take.full_scale_pa, dtype=np.float32)[:, None]
+        return Audio(np.multiply(recording.samples.T, scales_pa, order="C").T, recording.rate_hz)
+
+    @cached_property
+    def stimulus(self) -> np.ndarray:
+        """Shaped (frames, bins)."""
+        return power_spectrogram(self.take.stimulus)[0]
+
+    @cached_property
+    def recording(self) -> np.ndarray:
+        """Shaped (ears, frames, bins)."""
+        return power_spectrogram(self.pressure)
+
+
 @dataclass(frozen=True)
 class AlignedTake:
     take: Take
@@ -23,6 +47,17 @@ class AlignedTake:
     """Howl and alpha, in the recording's time."""
     speech: Audio | None = None
     """The programme's speech without added noise, if the programme is speech."""
+    _spectra: Spectra | None = field(default=None, repr=False, compare=False)
+    """Handed on by `dataclasses.replace`, so that a copy with other events computes nothing again."""
+
+    def __post_init__(self) -> None:
+        if self._spectra is None or self._spectra.take is not self.take:
+            object.__setattr__(self, "_spectra", Spectra(self.take))
+
+    @property
+    def spectra(self) -> Spectra:
+        assert self._spectra
+        return self._spectra
 
     @property
     def ears(self) -> tuple[Ear, ...]:
@@ -30,9 +65,7 @@ class AlignedTake:
 
     def recorded(self, ear: Ear) -> Audio:
         """Return all that this ear recorded, in pascal and in the recording's time."""
-        recording = self.take.recording
-        samples = recording.samples[:, self.ears.index(ear)]
-        return Audio(samples * self.take.channels[ear].full_scale_pa, recording.rate_hz)
+        return Audio(self.spectra.pressure.samples[:, self.ears.index(ear)], self.take.recording.rate_hz)
 
     def heard(self, ear: Ear) -> Audio:
         """Return what this ear recorded during the programme, in pascal, lined up with `played`."""
@@ -53,17 +86,15 @@ class AlignedTake:
         start_s, end_s = self.take.programme_s
         return max(min(self.alignments[ear].lag_s, self.take.recording.duration_s - end_s), -start_s)
 
-    @cached_property
+    @property
     def stimulus_power(self) -> np.ndarray:
         """The stimulus's spectrogram in pascal squared, shaped (frames, bins)."""
-        return power_spectrogram(self.take.stimulus)[0]
+        return self.spectra.stimulus
 
     @cached_property
     def recording_power(self) -> Mapping[Ear, np.ndarray]:
         """Each ear's spectrogram in pascal squared and in the recording's time, shaped (frames, bins)."""
-        power = power_spectrogram(self.take.recording)
-        power *= np.square(self.take.full_scale_pa, dtype=np.float32)[:, None, None]
-        return dict(zip(self.ears, power, strict=True))
+        return dict(zip(self.ears, self.spectra.recording, strict=True))
 
     @cached_property
     def programme_frames(self) -> np.ndarray:

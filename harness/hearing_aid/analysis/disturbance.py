@@ -8,10 +8,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from hearing_aid.analysis.aligned import AlignedTake
 from hearing_aid.audio.events import FRAME_S, frame_count
-from hearing_aid.audio.spectra import moving_mean, power_spectrogram, smoothed
+from hearing_aid.audio.spectra import moving_mean, smoothed
 from hearing_aid.records.run import Cue
-from hearing_aid.records.take import Take
 
 _LATE_S = 0.3  # a robot or a person takes a moment to set off
 _BINS = slice(13, 85)  # 1 to 6.6 kHz
@@ -31,23 +31,22 @@ def periods(cues: Sequence[Cue], programme_s: tuple[float, float]) -> tuple[np.n
     return moving, moving.sum(axis=0) == 0
 
 
-def disturbances(take: Take, lag_s: float) -> tuple[float, ...]:
+def disturbances(aligned: AlignedTake) -> tuple[float, ...]:
     """Per cue, how far the ears' difference strays, as a multiple of how far it does at rest.
 
-    With no movement that is a little over 1. Empty if the programme has too little rest to tell.
+    With no movement that is a little over 1. It is empty with one ear, or with too little rest to tell.
     """
-    if not take.cues:
+    take = aligned.take
+    if not take.cues or len(take.ears) < 2:
         return ()
     moving, rest = periods(take.cues, take.programme_s)
     if rest.sum() * FRAME_S < _SHORTEST_REST_S:
         return ()
-    first = round((take.programme_s[0] + lag_s) / FRAME_S)
-    left, right = (
-        smoothed(power_spectrogram(take.recording, first, len(rest), _BINS.stop)[..., _BINS]) + 1e-20
-    )
+    frames = aligned.heard_frames(max(take.ears, key=lambda ear: aligned.alignments[ear].confidence))
+    left, right = smoothed(aligned.spectra.recording[:, frames, _BINS]) + 1e-20
     difference = np.log(left / right)
     difference -= np.median(difference[rest], axis=0)
     bands = np.abs(difference).reshape(len(rest), -1, _BAND_BINS).mean(axis=2)
     strays = moving_mean(bands, _MOMENT_FRAMES, axis=0)
     strays /= np.maximum(np.quantile(strays[rest], 0.9, axis=0), _LEAST_CHANGE)
-    return tuple(round(float(strays[frames].max(initial=0)), 2) for frames in moving)
+    return tuple(round(float(strays[during].max(initial=0)), 2) for during in moving)

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Protocol
+from typing import Literal, Protocol
 
 import numpy as np
 import soundfile
@@ -21,8 +21,13 @@ RATES_HZ = (8000, 384_000)
 LONGEST_H = 48
 AUDIO_SUFFIXES = frozenset(
     {f".{name.lower()}" for name in soundfile.available_formats() if name != "RAW"}
-    | {".aif", ".oga", ".opus"}
+    | {".aif", ".aifc", ".bwf", ".oga", ".opus", ".wave"}
 )
+_OTHER_MEDIA = re.compile(
+    r"\.(3gp|aac|ac3|alac|amr|ape|asf|avi|dff|dsf|m4[abv]|mk[av]|mov|mp4|mpe?g|mts|pcm|raw|spx|webm|wm[av]|wv)"
+)
+# libsndfile takes UTF-16 text for MP3, and reads MATLAB's files whatever they hold.
+_NEVER_AUDIO_SUFFIXES = frozenset([".csv", ".json", ".log", ".mat", ".md", ".toml", ".tsv", ".txt", ".xml"])
 
 
 class Sound(Protocol):
@@ -156,6 +161,23 @@ def _ends_early(libsndfile_log: str) -> bool:
     ]
     cut = any(held + 8 < stated for stated, held in known)
     return cut or "lacks an end-of-stream" in libsndfile_log or "Junk after the last page" in libsndfile_log
+
+
+def audio_kind(path: Path) -> Literal["readable", "unreadable", "other"]:
+    """Tell audio that can be read, under any suffix, from audio or video that cannot, and from other files.
+
+    A file that is damaged further on than its header is "readable" here, and `open_audio` refuses it.
+    """
+    suffix = path.suffix.lower()
+    if suffix in _NEVER_AUDIO_SUFFIXES:
+        return "other"
+    if _OTHER_MEDIA.fullmatch(suffix):
+        return "unreadable"
+    try:
+        with soundfile.SoundFile(path):
+            return "readable"
+    except soundfile.LibsndfileError:
+        return "unreadable" if suffix in AUDIO_SUFFIXES else "other"
 
 
 def open_audio(path: Path, channels: Sequence[int] | None = None) -> AudioFile:

@@ -88,3 +88,19 @@ def to_events(mask: np.ndarray, kind: Kind, ear: Ear | None) -> list[Event]:
         Event(kind, ear, round(max(start - 0.5, 0) * FRAME_S, 4), round((stop - 0.5) * FRAME_S, 4))
         for start, stop in spans(mask).tolist()
     ]
+
+
+def joined(pieces: Iterable[Event]) -> list[Event]:
+    """Join what the edges of stretches cut. The longer piece describes the whole."""
+    pieces = sorted(pieces, key=lambda piece: piece.start_s)
+    events: list[Event] = []
+    for track in ((kind, ear) for kind in KINDS for ear in (*EARS, None)):
+        for piece in (piece for piece in pieces if (piece.kind, piece.ear) == track):
+            last = events[-1] if events else None
+            if last and (last.kind, last.ear) == track and piece.start_s - last.end_s < SHORTEST_S:
+                longer = max(last, piece, key=lambda event: event.duration_s)
+                events[-1] = replace(longer, start_s=last.start_s, end_s=max(last.end_s, piece.end_s))
+            else:
+                events.append(piece)
+    whole = (event for event in events if event.duration_s > SHORTEST_S - FRAME_S)
+    return sorted(whole, key=lambda event: event.start_s)

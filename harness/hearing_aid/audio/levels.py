@@ -31,7 +31,12 @@ def db_spl(power: ArrayLike) -> np.ndarray:
 
 def band_power(sound: Audio) -> np.ndarray:
     """Mean square, shaped (channels, frames, bands)."""
-    return power_spectrogram(sound) @ (_IN_BAND * np.float32(4 / 3)) + FLOOR
+    return in_bands(power_spectrogram(sound))
+
+
+def in_bands(power: np.ndarray) -> np.ndarray:
+    """Sum a spectrogram's bins into the mean square of each band."""
+    return power @ (_IN_BAND * np.float32(4 / 3)) + FLOOR
 
 
 def frames_of(span_s: tuple[float, float]) -> slice:

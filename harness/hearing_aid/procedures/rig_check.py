@@ -1,7 +1,7 @@
 """Checks of a bench with noise: the quick one before every run, and the full one of `rig check`."""
 
 from collections.abc import Callable, Collection, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -38,10 +38,15 @@ class _Probe:
     def __init__(self, rig: Rig, duration_s: float = 1, level_db_spl: float = MARKER_DB_SPL) -> None:
         self.take = rig.play(pink_noise(duration_s, level_db_spl))
         self.broken = check_samples(self.take)
-        self.alignments = [] if self.broken else align_take(self.take)
+        self.aligned = None if self.broken else align_take(self.take, rig.fitting)
+        self.alignments = [*self.aligned.alignments.values()] if self.aligned else []
 
     def problems(self) -> list[Problem]:
-        return self.broken or check_take(self.take, self.alignments, _howls(self.take))
+        return (
+            check_take(replace(self.aligned, events=tuple(_howls(self.take))))
+            if self.aligned
+            else self.broken
+        )
 
     def levels(self, lag_s: float) -> list[Levels]:
         played = band_power(self.take.stimulus)[0]

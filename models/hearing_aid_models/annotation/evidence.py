@@ -7,10 +7,10 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from hearing_aid.alignment import find_lags
 from hearing_aid.analysis.detection import Detector
+from hearing_aid.analysis.stretches import Stretch
 from hearing_aid.audio import Audio
 from hearing_aid.audio.events import FRAME_S, frame_count, spans, to_mask
 from hearing_aid_models.detector.prediction import TINY
-from hearing_aid_models.detector.stretches import Stretch
 
 _BLOCK_FRAMES = 16
 _BLOCK_S = _BLOCK_FRAMES * FRAME_S

@@ -9,16 +9,15 @@ from typing import Literal
 from pydantic import ValidationError
 
 from hearing_aid.analysis.detection import Detector
+from hearing_aid.analysis.stretches import StretchDetector, stretches
 from hearing_aid.audio import Sound, open_audio
-from hearing_aid.audio.events import KINDS, Event
+from hearing_aid.audio.events import KINDS, Event, joined
 from hearing_aid.errors import HearingAidError
 from hearing_aid.files import file_sha256, text_sha256, write_text
 from hearing_aid.files.schema import Schema
 from hearing_aid.labels import format_labels
 from hearing_aid_models.annotation.evidence import gather
 from hearing_aid_models.annotation.objections import objections
-from hearing_aid_models.detector.description import joined
-from hearing_aid_models.detector.stretches import StretchDetector, stretches
 
 SHORTEST_RECORDING_S = 0.5
 _VERSION = version("pytest-hearing-aid")

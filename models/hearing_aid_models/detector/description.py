@@ -1,11 +1,10 @@
-"""An event's frequency range and level, and the joining of events across stretches."""
+"""An event's frequency range and level."""
 
-from collections.abc import Iterable
 from dataclasses import replace
 
 import numpy as np
 
-from hearing_aid.audio.events import EARS, FRAME_S, KINDS, SHORTEST_S, Event, frame_count
+from hearing_aid.audio.events import Event, frame_count
 from hearing_aid.audio.spectra import BIN_HZ, moving_mean
 from hearing_aid_models.detector.features import PLANES, Features
 from hearing_aid_models.detector.prediction import TINY
@@ -51,19 +50,3 @@ def _filled_in(
         high_hz=round((bins[-1] + 0.5) * BIN_HZ),
         over_programme_db=round(float(10 * np.log10(over_programme)), 1),
     )
-
-
-def joined(pieces: Iterable[Event]) -> list[Event]:
-    """Join what the edges of stretches cut. The longer piece describes the whole."""
-    pieces = sorted(pieces, key=lambda piece: piece.start_s)
-    events: list[Event] = []
-    for track in ((kind, ear) for kind in KINDS for ear in (*EARS, None)):
-        for piece in (piece for piece in pieces if (piece.kind, piece.ear) == track):
-            last = events[-1] if events else None
-            if last and (last.kind, last.ear) == track and piece.start_s - last.end_s < SHORTEST_S:
-                longer = max(last, piece, key=lambda event: event.duration_s)
-                events[-1] = replace(longer, start_s=last.start_s, end_s=max(last.end_s, piece.end_s))
-            else:
-                events.append(piece)
-    whole = (event for event in events if event.duration_s > SHORTEST_S - FRAME_S)
-    return sorted(whole, key=lambda event: event.start_s)

@@ -6,12 +6,12 @@ from dataclasses import dataclass
 import numpy as np
 import torch
 
+from hearing_aid.analysis.stretches import Stretch, stretches
 from hearing_aid.audio import Sound
-from hearing_aid.audio.events import EARS, FRAME_S, KINDS, Ear, Event, Kind, tidy, to_events
-from hearing_aid_models.detector.description import describe, describe_high, joined
+from hearing_aid.audio.events import EARS, FRAME_S, KINDS, Ear, Event, Kind, joined, tidy, to_events
+from hearing_aid_models.detector.description import describe, describe_high
 from hearing_aid_models.detector.features import Features, features_of
 from hearing_aid_models.detector.network import Network, howl_margin
-from hearing_aid_models.detector.stretches import Stretch, stretches
 from hearing_aid_models.detector.sureness import sureness
 from hearing_aid_models.detector.tones import high_howls, steady_howls
 

@@ -5,11 +5,11 @@ from collections.abc import Sequence
 import numpy as np
 import torch
 
+from hearing_aid.analysis.stretches import other_ears, read_stretch
 from hearing_aid.audio import open_audio
 from hearing_aid.audio.events import EARS, KINDS, Event, frame_count, to_mask
 from hearing_aid.labelled import Recording
 from hearing_aid_models.detector.features import LIMIT, NETWORK_BINS, PLANES, features_of
-from hearing_aid_models.detector.stretches import other_ears, read_stretch
 
 CROP_FRAMES = 384
 STEP = LIMIT / 127

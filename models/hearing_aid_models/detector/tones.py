@@ -7,13 +7,13 @@ import numpy as np
 import scipy.fft
 from numpy.lib.stride_tricks import sliding_window_view
 
+from hearing_aid.analysis.stretches import Stretch
 from hearing_aid.audio import Sound
 from hearing_aid.audio.events import FRAME_S, close_gaps, frame_count, spans
 from hearing_aid.audio.spectra import BIN_HZ, hann, power_spectrogram, read_padded, smoothed
 from hearing_aid.simulator.truth import howl_mask
 from hearing_aid_models.detector.features import NETWORK_BINS
 from hearing_aid_models.detector.prediction import TINY, predict
-from hearing_aid_models.detector.stretches import Stretch
 
 _GLANCE, _CLOSE_LOOK = 12, 64  # moments
 _WINDOW_S = 0.1

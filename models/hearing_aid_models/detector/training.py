@@ -9,6 +9,7 @@ import numpy as np
 import torch
 
 from hearing_aid.analysis.evaluation import evaluate
+from hearing_aid.analysis.stretches import stretches
 from hearing_aid.audio import open_audio
 from hearing_aid.audio.events import KINDS
 from hearing_aid.errors import HearingAidError
@@ -18,7 +19,6 @@ from hearing_aid_models.detector.detector import NetworkDetector, answers
 from hearing_aid_models.detector.examples import Excerpts, targets_of
 from hearing_aid_models.detector.fitting import Schedule, fit
 from hearing_aid_models.detector.network import Network
-from hearing_aid_models.detector.stretches import stretches
 from hearing_aid_models.detector.sureness import least_sureness
 from hearing_aid_models.detector.weights import MODES, load_networks, save_networks
 

@@ -5,16 +5,18 @@ from dataclasses import replace
 
 import numpy as np
 
-from hearing_aid.alignment import Alignment, align
+from hearing_aid.alignment import SEARCH_FRAMES, Alignment, find_lags
+from hearing_aid.analysis.aligned import AlignedTake, Spectra
 from hearing_aid.analysis.validity.aid import check_aid, likeness, wrong_stimulus
 from hearing_aid.analysis.validity.continuity import MOST_DRIFT_PPM, Continuity, measure_drift_ppm
 from hearing_aid.analysis.validity.witnesses import check_witnesses
 from hearing_aid.audio import Audio, rms
-from hearing_aid.audio.events import EARS, FRAME_S, KINDS, Ear, Event, Kind, frame_count, to_mask
-from hearing_aid.audio.levels import BANDS_HZ, CLIPPED, Levels, band_power, db, in_stimulus_time
+from hearing_aid.audio.events import EARS, FRAME_S, KINDS, Ear, Kind, frame_count, to_mask
+from hearing_aid.audio.levels import BANDS_HZ, CLIPPED, Levels, db, in_bands, in_stimulus_time
 from hearing_aid.audio.spectra import moving_mean
 from hearing_aid.audio.stimulus import marker_spans_s
 from hearing_aid.intelligibility.audiogram import Audiogram, nal_rp_gain_db
+from hearing_aid.project.fitting import Fitting
 from hearing_aid.records.run import Problem
 from hearing_aid.records.take import Take
 from hearing_aid.rigs.faults import problem
@@ -36,36 +38,31 @@ def check_samples(take: Take) -> list[Problem]:
     return []
 
 
-def align_take(take: Take) -> list[Alignment]:
+def align_take(take: Take, fitting: Fitting, speech: Audio | None = None) -> AlignedTake:
     """`align`, with the clock drift that the markers show: they measure it in a take of any length."""
-    alignments = align(take.recording, take.stimulus)
-    middle_s = take.stimulus.duration_s / 2
-    for channel, alignment in enumerate(alignments):
+    spectra = Spectra(take)
+    found = find_lags(spectra.recording, spectra.stimulus, -SEARCH_FRAMES, SEARCH_FRAMES)
+    middle_s, alignments = take.stimulus.duration_s / 2, {}
+    for channel, (lag, confidence) in enumerate(found):
         ear = Audio(take.recording.samples[:, channel], take.recording.rate_hz)
-        lag_s = alignment.lag_at(middle_s)
-        if (drift_ppm := measure_drift_ppm(ear, take.stimulus, take.programme_s, lag_s)) is not None:
-            alignments[channel] = Alignment(
-                lag_s - drift_ppm * 1e-6 * middle_s, drift_ppm, alignment.confidence
-            )
-    return alignments
+        drift_ppm = measure_drift_ppm(ear, take.stimulus, take.programme_s, lag * FRAME_S) or 0.0
+        lag_s = lag * FRAME_S - drift_ppm * 1e-6 * middle_s
+        alignments[take.ears[channel]] = Alignment(lag_s, drift_ppm, confidence)
+    return AlignedTake(take, fitting, alignments, (), speech, spectra)
 
 
-def check_take(
-    take: Take,
-    alignments: Sequence[Alignment],
-    events: Sequence[Event],
-    audiograms: tuple[Audiogram, Audiogram] | None = None,
-) -> list[Problem]:
-    """Why the take is invalid; nothing if it is valid. `events` are the detector's."""
-    if broken := check_samples(take):
-        return [*take.problems, *broken]
-    checks = _Checks(take, alignments, events)
+def check_take(aligned: AlignedTake) -> list[Problem]:
+    """Return why the take is invalid, or nothing if it is valid."""
+    take, checks = aligned.take, _Checks(aligned)
+    audiograms = None
+    if len(take.ears) == 2:
+        audiograms = (aligned.fitting.audiograms["left"], aligned.fitting.audiograms["right"])
     proven = check_witnesses(take, checks.played, checks.continuity, checks.near(["howl"]), checks.clearest)
     if not proven:
-        return [*take.problems, *checks.ears(audiograms)]
+        return checks.ears(audiograms)
     # What a rig's fault does to the ears is its consequence. But an aid that failed must not hide behind it.
     ears = checks.ears(audiograms) if proven[0].code == "room-noise" else checks.lone_aid_fault()
-    return [*take.problems, *proven, *(one for one in ears if one.code != "wrong-stimulus")]
+    return [*proven, *(one for one in ears if one.code != "wrong-stimulus")]
 
 
 def _cut(take: Take) -> Problem:
@@ -80,15 +77,14 @@ def _duplicated(recording: Audio) -> bool:
 
 
 class _Checks:
-    def __init__(self, take: Take, alignments: Sequence[Alignment], events: Sequence[Event]) -> None:
-        self._take, self._events = take, events
-        self._alignments = dict(zip(EARS, alignments, strict=True))
-        self.clearest = max(alignments, key=lambda alignment: alignment.confidence)
+    def __init__(self, aligned: AlignedTake) -> None:
+        take = self._take = aligned.take
+        self._events, self._alignments = aligned.events, aligned.alignments
+        self.clearest = max(aligned.alignments.values(), key=lambda alignment: alignment.confidence)
         self._frames = frame_count(take.recording.duration_s)
-        self.played = band_power(take.stimulus)[0]
+        self.played = in_bands(aligned.stimulus_power)
         self.continuity = Continuity(take.stimulus, take.programme_s, take.recording.rate_hz)
-        heard = band_power(take.recording) * np.square(take.full_scale_pa)[:, None, None]
-        self._heard = dict(zip(EARS, heard, strict=True))
+        self._heard = {ear: in_bands(power) for ear, power in aligned.recording_power.items()}
 
     def near(self, kinds: Sequence[Kind], ear: Ear | None = None) -> np.ndarray:
         """The recording's frames in or next to these artefacts."""
@@ -99,11 +95,11 @@ class _Checks:
         return np.any([to_mask(widened, self._frames, kind, ear) for kind in kinds], axis=0)
 
     def ears(self, audiograms: tuple[Audiogram, Audiogram] | None) -> list[Problem]:
-        found = list(dict.fromkeys(filter(None, map(self._ear, EARS))))
+        found = list(dict.fromkeys(filter(None, map(self._ear, self._take.ears))))
         codes = [one.code for one in found]
-        if "wired-through" not in codes and _duplicated(self._take.recording):
+        if "wired-through" not in codes and len(self._take.ears) == 2 and _duplicated(self._take.recording):
             return [problem("duplicated-ears", "Both channels hold the same ear.")]
-        if codes == ["dropout", "dropout"] and self._take.witnesses.flagged:
+        if codes == ["dropout"] * len(self._take.ears) and self._take.witnesses.flagged:
             return [problem("dropout", f"{found[0].message} The card reported it.", proven=True)]
         if not found and audiograms and self._swapped(audiograms):
             return [problem("swapped-ears", "Each channel has the gain of the other ear's audiogram.")]
@@ -113,16 +109,16 @@ class _Checks:
         """A fault of the card or the loudspeaker strikes both ears alike."""
         if not all(alignment.found for alignment in self._alignments.values()):
             return []
-        found = [*filter(None, map(self._aid, EARS, self._alignments.values()))]
-        return found if len(found) == 1 else []
+        found = [*filter(None, map(self._aid, self._take.ears, self._alignments.values()))]
+        return found if len(found) < len(self._alignments) else []
 
     def _ear(self, ear: Ear) -> Problem | None:
         take, alignment = self._take, self._alignments[ear]
-        samples = take.recording.samples[:, EARS.index(ear)]
+        samples = take.recording.samples[:, take.ears.index(ear)]
         if not np.ptp(samples):
             return problem("silent", f"The {ear} input is digital silence.", ear)
         howling = to_mask(self._events, self._frames, "howl", ear).mean()
-        loud = rms(samples) * take.full_scale_pa[EARS.index(ear)] > rms(take.stimulus.samples)
+        loud = rms(samples) * take.full_scale_pa[take.ears.index(ear)] > rms(take.stimulus.samples)
         if loud and howling > (0.5 if alignment.found else 0.25):
             # The aid hides the stimulus by its own fault, and the howl gate fails it, unless it also stopped.
             found = self._aid(ear, alignment) if alignment.found else None

@@ -10,12 +10,14 @@ from typing import Protocol, runtime_checkable
 import numpy as np
 
 from hearing_aid.alignment import SEARCH_FRAMES, find_lags
+from hearing_aid.analysis.aligned import AlignedTake
 from hearing_aid.audio import Sound
 from hearing_aid.audio.events import FRAME_S, Event, frame_count
 from hearing_aid.audio.spectra import power_spectrogram, read_padded
-from hearing_aid_models.detector.features import NETWORK_BINS
-from hearing_aid_models.detector.prediction import BLOCK_FRAMES, TINY
 
+STRETCH_BINS = 128
+BLOCK_FRAMES = 4
+"""A stretch holds a whole number of these blocks."""
 _LONGEST_FRAMES = frame_count(24)
 _MARGIN_FRAMES = 96
 _NEAR_FRAMES = 16
@@ -66,10 +68,9 @@ class StretchDetector(Protocol):
 
 
 def stretches(recording: Sound, reference: Sound | None) -> Iterator[Stretch]:
-    frames = frame_count(recording.length / recording.rate_hz)
-    edges = np.linspace(0, frames, -(-frames // _LONGEST_FRAMES) + 1).astype(int).tolist()
+    """Read and align a recording of any length, one stretch at a time."""
     known_lag = None
-    for start, stop in itertools.pairwise(edges):
+    for start, stop in _edges(recording):
         stretch = read_stretch(recording, reference, start, stop, known_lag)
         lag, confidence = max(stretch.lags, key=lambda found: found[1], default=(0, 0))
         if confidence >= 0.5:
@@ -77,15 +78,42 @@ def stretches(recording: Sound, reference: Sound | None) -> Iterator[Stretch]:
         yield stretch
 
 
+def stretches_of(aligned: AlignedTake) -> Iterator[Stretch]:
+    """Cut a take into stretches, from the spectra and the alignment that it already has."""
+    recording = aligned.spectra.pressure
+    for start, stop in _edges(recording):
+        first, frames = _with_context(recording, start, stop)
+        middle_s = (start + stop) / 2 * FRAME_S
+        found = [aligned.alignments[ear] for ear in aligned.ears]
+        lags = [(one.lag_at(middle_s - one.lag_s) / FRAME_S, one.confidence) for one in found]
+        heard, played = np.zeros((2, len(lags), frames, STRETCH_BINS), dtype=np.float32)
+        for index, ear in enumerate(aligned.ears):
+            power = aligned.recording_power[ear][first : first + frames, :STRETCH_BINS]
+            heard[index, : len(power)] = power
+            _add_delayed(played[index], aligned.stimulus_power[:, :STRETCH_BINS], lags[index][0] - first)
+        own = slice(start - first, stop - first)
+        yield Stretch(recording, aligned.take.stimulus, first, own, heard, played, lags)
+
+
+def _edges(recording: Sound) -> Iterator[tuple[int, int]]:
+    frames = frame_count(recording.length / recording.rate_hz)
+    return itertools.pairwise(np.linspace(0, frames, -(-frames // _LONGEST_FRAMES) + 1).astype(int).tolist())
+
+
+def _with_context(recording: Sound, start: int, stop: int) -> tuple[int, int]:
+    """Return the first frame and the number of frames of a stretch, with its margins."""
+    first = max(start - _MARGIN_FRAMES, 0)
+    frames = min(stop + _MARGIN_FRAMES, frame_count(recording.length / recording.rate_hz)) - first
+    return first, frames + -frames % BLOCK_FRAMES
+
+
 def read_stretch(
     recording: Sound, reference: Sound | None, start: int, stop: int, known_lag: float | None = None
 ) -> Stretch:
     """Frames `start` to `stop`. The reference is looked for near `known_lag` first, to follow drift."""
-    first = max(start - _MARGIN_FRAMES, 0)
-    frames = min(stop + _MARGIN_FRAMES, frame_count(recording.length / recording.rate_hz)) - first
-    frames += -frames % BLOCK_FRAMES
+    first, frames = _with_context(recording, start, stop)
     recording = _Buffered(recording, first - 2, first + frames + 2)
-    heard = power_spectrogram(recording, first, frames, NETWORK_BINS)
+    heard = power_spectrogram(recording, first, frames, STRETCH_BINS)
     own = slice(start - first, stop - first)
     if reference is None:
         return Stretch(recording, reference, first, own, heard, None, [])
@@ -100,7 +128,7 @@ def _aligned_reference(
     for reach in (SEARCH_FRAMES,) if known_lag is None else (_NEAR_FRAMES, SEARCH_FRAMES):
         offset = max(first - centre - reach, 0)
         end = min(first + frames - centre + reach, frame_count(reference.length / reference.rate_hz) + 1)
-        played = power_spectrogram(reference, offset, max(end - offset, 4), NETWORK_BINS)
+        played = power_spectrogram(reference, offset, max(end - offset, 4), STRETCH_BINS)
         played = played[0] if len(played) == 1 else played.mean(axis=0)
         shift = first - offset
         lags = find_lags(heard, played, centre - reach - shift, centre + reach - shift)
@@ -137,7 +165,7 @@ def _add_delayed(out: np.ndarray, power: np.ndarray, lag: float) -> None:
 def other_ears(heard: np.ndarray) -> np.ndarray:
     """With no reference, each ear stands in for the other's: they share the programme, and seldom a howl."""
     if len(heard) == 2:
-        left, right = heard[:, ::16] + TINY
+        left, right = heard[:, ::16] + np.float32(1e-20)
         if np.log(left / right).std() > 0.3:  # else it is one ear on both channels
             return heard[::-1]
     return np.zeros_like(heard)
