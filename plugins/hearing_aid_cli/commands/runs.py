@@ -1,4 +1,4 @@
-"""Commands that make a project, or a new run from stored ones."""
+"""Commands that make a new run from stored ones."""
 
 from pathlib import Path
 from typing import Annotated
@@ -8,15 +8,6 @@ import typer
 app = typer.Typer()
 
 Config = Annotated[Path | None, typer.Option(help="The project. By default the nearest hearing-aid.toml.")]
-
-
-@app.command()
-def init(folder: Annotated[Path, typer.Argument(metavar="[DIR]", help="Where to put it.")] = Path()) -> None:
-    """Make a project that runs at once: config, scenarios, simulated aids and baselines."""
-    from hearing_aid_scenarios.new_project import copy_demo
-
-    copy_demo(folder)
-    typer.echo(f"Made a project in {folder.resolve()}. In that folder, run:\n\n    pytest --hearing-aid=v2\n")
 
 
 @app.command()
