@@ -64,9 +64,8 @@ def test_it_shifts_high_tones_and_leaves_low_ones(open_aid):
     [
         ("volume -6", -6),
         ("program 3", 4),  # It has no noise reduction.
-        ("fitting severe", 7.1),
-        ("fitting N2", -6.9),
-        ("fitting 250:55 1000:55 2000:65 4000:75", 7.1),
+        ("fitting mild 500:20 1000:25 2000:35 4000:45", -6.9),
+        ("fitting severe 250:55 1000:55 2000:65 4000:75", 7.1),
     ],
 )
 def test_requests_change_the_gain(open_aid, asked, change_db):
@@ -76,7 +75,7 @@ def test_requests_change_the_gain(open_aid, asked, change_db):
     assert final_db_spl(through(aid, sound)) - before == pytest.approx(change_db, abs=0.3)
 
 
-@pytest.mark.parametrize("asked", ["", "program 9", "volume", "fitting other", "fitting 500:20 x"])
+@pytest.mark.parametrize("asked", ["", "program 9", "volume", "fitting other", "fitting a 500:20 x"])
 def test_it_refuses_other_requests(open_aid, asked):
     assert open_aid().hearing_aid_request(asked.encode()) == 1
 

@@ -34,16 +34,8 @@ static const Program programs[] = {
     {"canceller-off", 0, 1, 0},
 };
 
-/* The fittings that are stored in the aid: a name, a standard audiogram, and its losses as Hz:dB. */
-static const char *const fittings[][3] = {
-    {"mild", "N2", "250:20 500:20 1000:25 2000:35 4000:45 6000:50"},
-    {"moderate", "N3", "250:35 750:35 1000:40 2000:50 4000:60 6000:65"},
-    {"severe", "N4", "250:55 1000:55 2000:65 4000:75 6000:80"},
-};
-
 static const Program *program = programs;
 static float prescribed_db[BANDS], volume_db;
-static int muted;
 static uint32_t noise_state;
 
 static float loss_at(float at_hz, const float *hz, const float *loss_db, int count) {
@@ -68,13 +60,6 @@ static int fit(const char *audiogram) {
         prescribed_db[band] = fmaxf(0.05f * sum_db + 0.31f * here_db + shape_db[band], 0);
     }
     return 0;
-}
-
-static int choose_fitting(const char *name) {
-    for (size_t i = 0; i < sizeof fittings / sizeof *fittings; i++)
-        if (strcmp(name, fittings[i][0]) == 0 || strcmp(name, fittings[i][1]) == 0)
-            return fit(fittings[i][2]);
-    return fit(name);
 }
 
 /* Add the prescription and the wearer's settings. They glide, so that a change makes no click. */
@@ -104,7 +89,7 @@ int hearing_aid_open(const char *ear, const char *settings) {
     noise_state = strcmp(ear, "left") == 0 ? 1 : 2;
     compressor_open();
     equaliser_open();
-    choose_fitting("N3");
+    fit("250:35 750:35 1000:40 2000:50 4000:60 6000:65"); /* N3, until it is fitted. */
     return faults_open(ear, settings ? settings : "", &tuning);
 }
 
@@ -128,7 +113,6 @@ void hearing_aid_process(const float *microphone, float *receiver, int samples) 
     equaliser_apply(block, gain_db, now.shift_hz);
     limit(block, now.limit_db_spl);
     faults_at_receiver(block);
-    if (muted) memset(block, 0, sizeof block);
     canceller_remember(block);
     memcpy(receiver, block, sizeof block);
 }
@@ -136,11 +120,8 @@ void hearing_aid_process(const float *microphone, float *receiver, int samples) 
 int hearing_aid_request(const char *request) {
     faults_on_request();
     if (sscanf(request, "volume %f", &volume_db) == 1) return 0;
-    if (strncmp(request, "fitting ", 8) == 0) return choose_fitting(request + 8);
-    if (strcmp(request, "mute") == 0 || strcmp(request, "unmute") == 0) {
-        muted = request[0] == 'm';
-        return 0;
-    }
+    int name_end = 0;
+    if (sscanf(request, "fitting %*s%n", &name_end) == 0 && name_end) return fit(request + name_end);
     for (size_t i = 0; i < sizeof programs / sizeof *programs; i++)
         if (strncmp(request, "program ", 8) == 0 && strcmp(request + 8, programs[i].name) == 0) {
             program = programs + i;

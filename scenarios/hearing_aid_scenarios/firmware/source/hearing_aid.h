@@ -23,8 +23,8 @@ HEARING_AID_EXPORT int hearing_aid_open(const char *ear, const char *settings);
 /* Turn one block of the microphone's samples into the receiver's. They are heard during the next block. */
 HEARING_AID_EXPORT void hearing_aid_process(const float *microphone, float *receiver, int samples);
 
-/* Optional. Serve a request such as "volume -6" or "program 2" between two blocks.
- * Return 0 if it was served. */
+/* Optional. Serve a request between two blocks: "volume -6", "program 2", or
+ * "fitting NAME 500:35 1000:40" with this ear's hearing loss as Hz:dB. Return 0 if it was served. */
 HEARING_AID_EXPORT int hearing_aid_request(const char *request);
 
 #ifdef __cplusplus
