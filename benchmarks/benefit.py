@@ -27,7 +27,7 @@ from hearing_aid.project.design import AidDesign, Canceller
 from hearing_aid.project.scenario_files import load_scenarios
 from hearing_aid.runs.plan import Plan
 from hearing_aid.runs.runner import Runner
-from hearing_aid.simulator.bench import Bench, simulate
+from hearing_aid.simulator.bench import analytic_stable_gain_db, simulate
 from hearing_aid_models.loading import load_detector
 from hearing_aid_models.volume.learner import load_learner
 from hearing_aid_scenarios import BUILT_IN, SPEECH
@@ -70,9 +70,12 @@ def stable_gain_errors_db(folder: Path, audiogram: str, gain_db: float, seed: in
     with closing(Runner(plan, load_detector(), journal, load_learner)) as runner:
         item = runner.run_scenario(scenario)
     (closing_take,) = judged_takes(item)
-    bench = Bench(AidDesign(gain_db=gain_db), plan.aid.audiograms, item.takes[0].seed)
+    design, seed = AidDesign(gain_db=gain_db), item.takes[0].seed
     measured_db = [closing_take.measures[ear].figures[STABLE_GAIN_WITHOUT_CANCELLER] for ear in EARS]
-    return [measured - bench.stable_gain_db(index) for index, measured in enumerate(measured_db)]
+    return [
+        measured - analytic_stable_gain_db(design, plan.aid.fitting.audiograms[ear], ear, seed)
+        for ear, measured in zip(EARS, measured_db, strict=True)
+    ]
 
 
 def stable_gain() -> None:

@@ -22,7 +22,7 @@ from hearing_aid.rigs.faults import RigError
 from hearing_aid.rigs.simulated import SimulatedBench
 from hearing_aid.runs.plan import Plan
 from hearing_aid.runs.runner import Runner
-from hearing_aid.simulator.bench import Bench
+from hearing_aid.simulator.bench import analytic_stable_gain_db
 from hearing_aid_models.volume.learner import load_learner
 from hearing_aid_scenarios import BUILT_IN
 
@@ -72,13 +72,14 @@ def failed(item):
 @pytest.mark.parametrize(("audiogram", "gain_db"), [("N3", 0), ("S2", 2.3)])
 def test_stable_gain_is_within_a_decibel_of_the_analytic_value(run, audiogram, gain_db):
     item = run(BOTH_PROGRAMS, f"gain_db = {gain_db}", audiogram=audiogram)
-    bench = Bench(AidDesign(gain_db=gain_db), (STANDARD_AUDIOGRAMS[audiogram],) * 2, item.takes[0].seed)
-    for index, ear in enumerate(EARS):
+    design, seed = AidDesign(gain_db=gain_db), item.takes[0].seed
+    for ear in EARS:
+        analytic_db = analytic_stable_gain_db(design, STANDARD_AUDIOGRAMS[audiogram], ear, seed)
         assert found(item, ear) == pytest.approx(
             {
                 figures.MAXIMUM_STABLE_GAIN: 10,
-                figures.STABLE_GAIN_WITHOUT_CANCELLER: bench.stable_gain_db(index),
-                figures.ADDED_STABLE_GAIN: 10 - bench.stable_gain_db(index),
+                figures.STABLE_GAIN_WITHOUT_CANCELLER: analytic_db,
+                figures.ADDED_STABLE_GAIN: 10 - analytic_db,
             },
             abs=1,
         )

@@ -124,7 +124,7 @@ def drivers(request, tmp_path, attended, lab_package):
     kind, control, mover = request.param, {}, {}
     log = (tmp_path / "log").read_text
     if kind == "simulator":
-        bench = SimulatedBench(tuple(N3.audiograms.values()))
+        bench = SimulatedBench(N3)
         return kind, lambda: bench, lambda: bench, lambda: json.dumps(vars(bench), default=str)
     if kind == "command":
         (tmp_path / "tool.py").write_text(TOOL)

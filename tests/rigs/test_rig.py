@@ -55,8 +55,11 @@ def test_rig_contract(request, kind, simulated):
 
 
 def test_a_seed_fixes_a_simulated_take(simulated):
-    first, again, other = (simulated.play(bursts(), seed=seed).recording.sha256() for seed in (1, 1, 2))
-    assert first == again != other
+    def played(seed):
+        simulated.prepare(simulated.fitting)
+        return simulated.play(bursts(), seed=seed).recording.sha256()
+
+    assert played(1) == played(1) != played(2)
 
 
 def test_the_simulated_rig_does_not_import_sounddevice():

@@ -11,7 +11,7 @@ from hearing_aid.intelligibility.audiogram import STANDARD_AUDIOGRAMS, nal_rp_ga
 from hearing_aid.project.design import AidDesign, Canceller, Modulation
 from hearing_aid.records.movement import Movement
 from hearing_aid.simulator.acoustics import EarAcoustics, standard_acoustics
-from hearing_aid.simulator.bench import RATE_HZ, Bench, simulate
+from hearing_aid.simulator.bench import RATE_HZ, built_in_loop, simulate
 from hearing_aid.simulator.truth import howl_mask
 from hearing_aid_scenarios import SPEECH
 from support.needs import shared
@@ -27,17 +27,21 @@ def open_loop():
     return [EarAcoustics(np.zeros(8), np.zeros((3, 8)), np.ones(1), leak_db=-100)] * 2
 
 
+def left_loop(design, acoustics, rate_hz=RATE_HZ):
+    return built_in_loop("left", design, FITTING[0], acoustics, rate_hz, 0)
+
+
 def seconds(take, kind, ear=None):
     return sum(event.duration_s for event in take.truth if event.kind == kind and ear in (None, event.ear))
 
 
 def nyquist_limit_db(path, rate_hz):
     """From the aid's measured open-loop response, and not from the simulator's own tables."""
-    click = np.zeros(1 << 14)
+    click = np.zeros(1 << 14, np.float32)
     click[0] = 0.01
     quiet = [replace(one, ambient_db_spl=-200, recorder_noise_db_spl=-200) for one in open_loop()]
-    bench = Bench(LINEAR.model_copy(update={"microphone_noise_db_spl": -200}), FITTING, 0, quiet, rate_hz)
-    response = bench.process(click)[bench.ears[0].aid.hop :, 0] / click[0]
+    loop = left_loop(LINEAR.model_copy(update={"microphone_noise_db_spl": -200}), quiet[0], rate_hz)
+    response = loop.process(click)[loop.aid.hop :] / click[0]
     round_trip = np.fft.rfft(response, 1 << 16) * np.fft.rfft(path, 1 << 16)
     in_phase = (np.abs(np.angle(round_trip)) < 0.02) & (round_trip.real > 0)
     return -20 * np.log10(np.abs(round_trip[in_phase]).max())
@@ -52,10 +56,10 @@ def test_howl_starts_within_1_db_of_the_nyquist_limit_on_every_measured_path():
         limit_db = nyquist_limit_db(path, rate_hz)
         paths = [path * 10 ** ((limit_db + over_db) / 20) for over_db in (-0.5, 0.5)]
         ears = [EarAcoustics(one, np.tile(one, (3, 1)), np.ones(1)) for one in paths]
-        bench = Bench(LINEAR, FITTING, 0, ears, rate_hz)
-        under, over = bench.process(np.zeros(2 * rate_hz))[-rate_hz // 4 :].T
+        loops = [left_loop(LINEAR, ear, rate_hz) for ear in ears]
+        under, over = (loop.process(np.zeros(2 * rate_hz, np.float32))[-rate_hz // 4 :] for loop in loops)
         assert rms(under) < pascal(70) and rms(over) > pascal(90), file.name
-        assert bench.stable_gain_db(0) == pytest.approx(0.5, abs=0.2), file.name
+        assert loops[0].aid.stable_gain_db(paths[0]) == pytest.approx(0.5, abs=0.2), file.name
 
 
 @pytest.mark.parametrize("name", ["N2", "N5", "S2"])
@@ -139,9 +143,11 @@ def test_a_seed_fixes_a_take_and_other_seeds_differ_like_repeats():
 
 
 def test_block_size_does_not_change_the_sound():
-    whole, pieces = (Bench(AidDesign(), FITTING, 3) for _ in range(2))
-    blocks = [pieces.process(block) for block in np.split(VOICE.samples[:RATE_HZ], [1, 50, 3000, 3007])]
-    np.testing.assert_allclose(np.concatenate(blocks), whole.process(VOICE.samples[:RATE_HZ]), atol=1e-4)
+    acoustics = standard_acoustics(FITTING[0], 0, RATE_HZ, np.random.default_rng(0))
+    whole, pieces = (left_loop(AidDesign(), acoustics) for _ in range(2))
+    sound = VOICE.samples[:RATE_HZ, 0]
+    blocks = [pieces.process(block) for block in np.split(sound, [1, 50, 3000, 3007])]
+    np.testing.assert_allclose(np.concatenate(blocks), whole.process(sound), atol=1e-4)
 
 
 def test_a_dead_ear_gives_only_leaked_sound():

@@ -10,17 +10,35 @@ import threading
 from pathlib import Path
 
 import numpy as np
-from scipy.signal import lfilter
+from scipy.signal import fftconvolve, lfilter
 
 from hearing_aid.audio import pascal
+from hearing_aid.audio.events import EARS
 from hearing_aid.intelligibility.audiogram import STANDARD_AUDIOGRAMS
 from hearing_aid.project.design import AidDesign
 from hearing_aid.records.movement import Movement
-from hearing_aid.simulator.bench import Bench
+from hearing_aid.simulator.acoustics import standard_acoustics
+from hearing_aid.simulator.bench import built_in_loop
+from hearing_aid.simulator.ear import Controls
 from support.virtual_card import FULL_SCALE_PA, OUTPUT_PA
 
 ROLES = list(FULL_SCALE_PA)
 LEFT, RIGHT, MICROPHONE, LOOPBACK = range(4)
+
+
+class StreamedEar:
+    """An aid in its room, a block at a time."""
+
+    def __init__(self, ear, design, audiogram, rate_hz, rng):
+        acoustics = standard_acoustics(audiogram, EARS.index(ear), rate_hz, rng)
+        self.loop = built_in_loop(ear, design, audiogram, acoustics, rate_hz, 0)
+        self.room = acoustics.room.astype(np.float32)
+        self.past = np.zeros(len(self.room) - 1, dtype=np.float32)
+
+    def process(self, sound):
+        recent = np.concatenate([self.past, sound], dtype=np.float32)
+        self.past = recent[len(sound) :]
+        return self.loop.process(fftconvolve(recent, self.room, "valid"))
 
 
 class FakeBench:
@@ -34,21 +52,25 @@ class FakeBench:
 
     def update(self, state):
         if state["serial"] != self.state.get("serial"):
-            audiograms = tuple(STANDARD_AUDIOGRAMS[name] for name in state["audiograms"])
-            self.bench = Bench(AidDesign(**state["design"]), audiograms, 0, rate_hz=self.rate_hz)
+            rng, design = np.random.default_rng(0), AidDesign(**state["design"])
+            self.ears = [
+                StreamedEar(ear, design, STANDARD_AUDIOGRAMS[name], self.rate_hz, rng)
+                for ear, name in zip(EARS, state["audiograms"], strict=True)
+            ]
             self.onset, self.struck, self.moved = None, False, 0
             self.queued = np.zeros((4096, 4))
         self.state = state
-        self.set_aid()
+        self.set_controls()
         for movement in state["movements"][self.moved :]:
-            self.bench.move(Movement(**movement, start_s=0))
+            for ear in self.ears:
+                ear.loop.move(Movement(**movement, start_s=0))
         self.moved = len(state["movements"])
 
-    def set_aid(self, dead=()):
+    def set_controls(self, dead=()):
         design = AidDesign(**self.state["design"])
-        dead = (*design.dead_ears, *self.state["muted"], *dead)
-        changes = {"dead_ears": dead, "gain_db": design.gain_db + self.state["volume_db"]}
-        self.bench.set_aid(design.model_copy(update=changes))
+        for loop in (ear.loop for ear in self.ears):
+            loop.muted = loop.ear in (*design.dead_ears, *self.state["muted"], *dead)
+            loop.aid.adjust(Controls(volume_db=self.state["volume_db"]))
 
     def noise(self, level_db_spl, *shape):
         return self.rng.standard_normal(shape) * pascal(level_db_spl)
@@ -83,10 +105,10 @@ class FakeBench:
             sound = sound + self.noise(80, size)
 
         if self.state["fault"] == "aid-dies":
-            self.set_aid(dead=["left"] if fault else [])
+            self.set_controls(dead=["left"] if fault else [])
         pressure = self.noise(25, size, 4) + sound[:, None]
         if self.state["aids"] == "in":
-            pressure[:, :2] = self.bench.process(sound)
+            pressure[:, :2] = np.stack([ear.process(sound) for ear in self.ears], axis=1)
         if fault == "ear-hum":
             pressure[:, LEFT] += pascal(58) * np.sin(2 * np.pi * 250 * time_s)
         pressure[:, LOOPBACK] = loopback * OUTPUT_PA + self.noise(5, size)

@@ -26,7 +26,7 @@ def bursts(duration_s=0.8, seed=0):
 
 def simulated_take(programme=None, fitting=("N3", "N3"), movements=(), **design):
     audiograms = tuple(STANDARD_AUDIOGRAMS[name] for name in fitting)
-    settings = RigSettings(simulated=True)
+    settings = RigSettings(simulated=True, acoustics={"variation": 0})
     with open_rig(
         "sim", settings, AidSetup(simulated=design), Fitting(dict(zip(EARS, audiograms, strict=True))), Path()
     ) as rig:

@@ -179,7 +179,7 @@ move = {command("move", "{object}", "{ear}", "{travel_s}", "{hold_s}")}
         from datetime import UTC, datetime, timedelta
 
         from hearing_aid.files import write_text
-        from hearing_aid.intelligibility.audiogram import STANDARD_AUDIOGRAMS
+        from hearing_aid.project.fitting import Fitting
         from hearing_aid.rigs.calibration import Calibration, calibration_path
         from hearing_aid.rigs.simulated import SimulatedBench
 
@@ -191,7 +191,7 @@ move = {command("move", "{object}", "{ear}", "{travel_s}", "{hold_s}")}
             full_scale_pa=FULL_SCALE_PA,
             output_pa=OUTPUT_PA,
             equaliser_db=(),
-            unaided_db=SimulatedBench((STANDARD_AUDIOGRAMS["N3"],) * 2, RATE_HZ).unaided_db,
+            unaided_db=list(SimulatedBench(Fitting.of("N3")).unaided_db.values()),
             latency_s=LATENCY_S,
         )
         write_text(calibration_path(name, settings, root), calibration.model_dump_json())

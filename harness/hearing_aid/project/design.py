@@ -62,6 +62,7 @@ class AidDesign(Schema):
     )
     headroom_db: float = Field(28, ge=0, description="Receiver saturation over aided speech at 65 dB SPL.")
     microphone_noise_db_spl: float = 26
+    power_on_ms: float = Field(200, ge=0, description="How long its gain takes to come up after a restart.")
     volume_learning: float = Field(0, ge=-1, le=2, description="Share of a volume correction that it keeps.")
     dead_ears: tuple[Ear, ...] = ()
     canceller: Canceller = Canceller()

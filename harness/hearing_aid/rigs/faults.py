@@ -40,7 +40,9 @@ REMEDIES = {
     "uncalibrated": "Run `hearing-aid rig calibrate`.",
     "calibration-expired": "Run `hearing-aid rig calibrate`.",
     "too-loud": "Lower the scenario's level.",
-    "not-simulated": "Give the aid a `simulated` table, or name a real rig.",
+    "not-simulated": "Give the aid a `build` or a `simulated` table, or name a real rig.",
+    "unserved": "Check the build's `settings`, and what it does with requests (docs/firmware.md).",
+    "crash": "Build it with a debugger's symbols or a sanitiser, and run this test again.",
 }
 
 

@@ -61,7 +61,7 @@ class Rig:
 
     def prepare(self, fitting: Fitting) -> None:
         """Get ready for the takes of one item."""
-        if fitting != self.fitting:
+        if fitting != self.fitting or self.settings.simulated:
             self.fit(fitting)
 
     def play(self, programme: Audio, movements: Sequence[Movement] = (), seed: int = 0) -> Take:
@@ -92,7 +92,10 @@ class Rig:
         take = self.audio.play(stimulus, seed, [partial(cue, movement) for movement in shifted])
         cues.sort(key=lambda one: (one.movement.start_s, shifted.index(one.movement)))
         return replace(
-            take, programme_s=programme_s, cues=tuple(cues), problems=(*problems, *_mistimed(cues))
+            take,
+            programme_s=programme_s,
+            cues=tuple(cues),
+            problems=(*take.problems, *problems, *_mistimed(cues)),
         )
 
     def set_volume(self, volume_db: float) -> None:
@@ -119,7 +122,8 @@ class Rig:
                 f"The aids report firmware {identity.firmware!r}, but the aid's table has no `firmware` or "
                 "`image`, so any version would be tested under its name.",
             )
-        if not identity.firmware or self.setup.firmware not in (None, identity.firmware):
+        unexpected = self.setup.firmware not in (None, identity.firmware) and not identity.stand_in
+        if not identity.firmware or unexpected:
             expected = f", not {self.setup.firmware!r}" if self.setup.firmware else ""
             raise RigError("wrong-firmware", f"The aids report firmware {identity.firmware!r}{expected}.")
         program = self.fitting.program if program is None else program
@@ -181,11 +185,11 @@ def open_rig(
 def _connect(rig: Rig, root: Path, drivers: ExitStack) -> None:
     settings = rig.settings
     if not settings.card:
-        from hearing_aid.rigs.simulated import SimulatedBench  # numba is slow to import
+        from hearing_aid.rigs.simulated import SimulatedBench  # scipy.signal is slow to import
 
-        rig.audio = rig.aid = rig.mover = SimulatedBench(
-            (rig.fitting.audiograms["left"], rig.fitting.audiograms["right"])
-        )
+        worn = replace(rig.fitting, audiograms={ear: rig.fitting.audiograms[ear] for ear in rig.ears})
+        simulator = drivers.enter_context(closing(SimulatedBench(worn, settings.acoustics, root)))
+        rig.audio = rig.aid = rig.mover = simulator
         return
     path = calibration_path(rig.record.name, settings, root)
     calibration = read_calibration(path, settings.card)

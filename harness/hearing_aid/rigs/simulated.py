@@ -1,69 +1,85 @@
 """The simulator as a rig's three drivers."""
 
 from collections.abc import Callable, Collection
-from functools import cached_property
+from concurrent.futures import ThreadPoolExecutor, wait
+from pathlib import Path
 from typing import get_args
 
 import numpy as np
 
 from hearing_aid.audio import Audio, rms
 from hearing_aid.audio.events import EARS, Ear
-from hearing_aid.audio.levels import band_power, db, db_spl
-from hearing_aid.audio.stimulus import pink_noise
-from hearing_aid.intelligibility.audiogram import Audiogram
-from hearing_aid.project.design import AidDesign, Canceller, Modulation
+from hearing_aid.audio.levels import db_spl
+from hearing_aid.errors import HearingAidError
+from hearing_aid.project.acoustics import Acoustics
 from hearing_aid.project.fitting import Fitting
 from hearing_aid.project.rigs import AidSetup
 from hearing_aid.records.movement import Movement, Obstacle
-from hearing_aid.records.run import Channel, Identity
+from hearing_aid.records.run import Channel, Identity, Problem
 from hearing_aid.records.take import Take, Witnesses
-from hearing_aid.rigs.faults import RigError
+from hearing_aid.rigs.faults import RigError, problem
 from hearing_aid.rigs.protocols import WaitUntil
-from hearing_aid.simulator.bench import RATE_HZ, simulate
+from hearing_aid.simulator.aided_ear import AidedEar, Change, Heard, Script
 from hearing_aid.simulator.learning import VolumeMemory
-
-CANCELLER_OFF = "canceller-off"
-"""The one program that differs from the design: no canceller, frequency shift or modulation."""
+from hearing_aid.simulator.stand_ins import BuildStandIn, ModelStandIn, StandIn
+from hearing_aid.simulator.surroundings import Surroundings
 
 
 class SimulatedBench:
+    """Between takes its controls only note what is wanted. The aids start and settle at the next take."""
+
     objects: Collection[Obstacle] = get_args(Obstacle)
     notice_s = 0.0
 
-    def __init__(self, audiograms: tuple[Audiogram, Audiogram], rate_hz: int = RATE_HZ) -> None:
-        self.rate_hz = rate_hz
-        self.audiograms = audiograms
-        self.design = AidDesign()
+    def __init__(self, fitting: Fitting, acoustics: Acoustics | None = None, root: Path = Path()) -> None:
         self.label = False
-        """Whether takes carry computed labels, which doubles their cost."""
-        self._firmware = ""
+        """Whether takes carry computed labels, which doubles their cost. Set it before the first take."""
+        self._root, self._surroundings = root, Surroundings(acoustics or Acoustics(), root)
+        self._stand_in: StandIn = ModelStandIn(AidSetup())
         self._memory = VolumeMemory(0)
+        self._threads = ThreadPoolExecutor(len(EARS))
         self._movements: list[Movement] = []
+        self._changes: list[Change] = []
+        self._now_s: float | None = None
+        self._fitting = fitting
+        self._ears = self._make_ears()
         self.reset()
 
     def load(self, aid: AidSetup) -> None:
-        if aid.simulated is None:
-            raise RigError("not-simulated", "The rig is simulated, but the aid has no simulated design.")
-        self.design = aid.simulated
-        self._memory = VolumeMemory(self.design.volume_learning)
-        self._firmware = aid.firmware or "simulated"
+        if aid.simulated is None and aid.build is None:
+            raise RigError("not-simulated", "The rig is simulated, but the aid has no design and no build.")
+        if aid != self._stand_in.setup:
+            self._stand_in.close()
+            self._stand_in = BuildStandIn(aid, aid.build, self._root) if aid.build else ModelStandIn(aid)
+            self._ears = self._make_ears()
+        self._memory = VolumeMemory(self._stand_in.volume_learning)
+        self.reset()
 
     def fit(self, fitting: Fitting) -> None:
-        self.audiograms = (fitting.audiograms["left"], fitting.audiograms["right"])
+        if fitting != self._fitting:
+            self._fitting = fitting
+            self._ears = self._make_ears()
+        self.reset()
 
     def reset(self) -> None:
         self.volume_db = 0.0
         self._program: int | str | None = None
         self._muted: Collection[Ear] = ()
+        if self._now_s is None:
+            for ear in self._ears.values():
+                ear.switch_off()
+        self._note(restart=True)
 
     def identify(self) -> Identity:
-        return Identity(firmware=self._firmware, source="simulated")
+        return self._stand_in.identify()
 
     def set_program(self, program: int | str) -> None:
         self._program = program
+        self._note()
 
     def set_volume(self, volume_db: float) -> None:
         self.volume_db = volume_db
+        self._note()
 
     def mute(self, ears: Collection[Ear]) -> bool:
         self._muted = ears
@@ -74,49 +90,79 @@ class SimulatedBench:
         return wait_until(movement.start_s)
 
     def play(self, stimulus: Audio, seed: int, alongside: Collection[Callable[[WaitUntil], None]]) -> Take:
-        self._movements = []
-        for job in alongside:
-            job(lambda time_s: time_s)
+        script = self._rehearse(stimulus, seed, alongside)
+        plays = [
+            self._threads.submit(one.play, stimulus, script, ear in (*self._muted, *self._stand_in.dead_ears))
+            for ear, one in self._ears.items()
+        ]
+        wait(plays)
+        try:
+            heard = {ear: one.result() for ear, one in zip(self._ears, plays, strict=True)}
+        except HearingAidError as error:
+            for ear in self._ears.values():
+                ear.switch_off()
+            raise RigError("unserved", str(error)) from error
+        return self._take(stimulus, heard)
+
+    def close(self) -> None:
+        self._stand_in.close()
+        self._threads.shutdown()
+
+    @property
+    def unaided_db(self) -> dict[Ear, list[float]]:
+        return {ear: one.unaided_db for ear, one in self._ears.items()}
+
+    def _make_ears(self) -> dict[Ear, AidedEar]:
+        return {
+            ear: AidedEar(ear, self._fitting, self._stand_in, self._surroundings)
+            for ear in self._fitting.ears
+        }
+
+    def _note(self, *, restart: bool = False) -> None:
+        if self._now_s is not None:
+            self._changes.append(Change(self._now_s, self._program, self.volume_db, restart))
+
+    def _wait_until(self, time_s: float) -> float:
+        self._now_s = time_s
+        return time_s
+
+    def _rehearse(self, stimulus: Audio, seed: int, jobs: Collection[Callable[[WaitUntil], None]]) -> Script:
+        """Run the jobs before the take, and note what they do at which time."""
         level_db_spl = float(db_spl(rms(stimulus.samples) ** 2))
         learned_db = self._memory.gain_db(level_db_spl)
         self._memory.learn(level_db_spl, self.volume_db)
-        result = simulate(
-            stimulus,
-            self._as_set(learned_db),
-            self.audiograms,
-            self._movements,
-            seed,
-            label=self.label,
-            rate_hz=self.rate_hz,
-        )
+        self._movements, self._changes = [], [Change(0, self._program, self.volume_db)]
+        try:
+            for job in jobs:
+                self._now_s = 0
+                job(self._wait_until)
+        finally:
+            self._now_s = None
+        changes = [one._replace(volume_db=one.volume_db + learned_db) for one in self._changes]
+        movements = [self._surroundings.as_made(movement, seed) for movement in self._movements]
+        return Script(seed, movements, sorted(changes, key=lambda one: one.at_s), self.label)
+
+    def _take(self, stimulus: Audio, heard: dict[Ear, Heard]) -> Take:
+        recordings = [one.recording for one in heard.values()]
+        samples = np.hstack([one.samples for one in recordings])
         # There is no converter to clip. A power of two keeps the samples exact.
-        full_scale_pa = float(2 ** np.ceil(np.log2(2 * np.abs(result.recording.samples).max())))
+        full_scale_pa = float(2 ** np.ceil(np.log2(2 * max(samples.max(), -samples.min()))))
+        samples /= full_scale_pa
+        truth = sorted((event for one in heard.values() for event in one.truth), key=lambda one: one.start_s)
         return Take(
-            recording=Audio(result.recording.samples / full_scale_pa, result.recording.rate_hz),
-            channels=dict.fromkeys(EARS, Channel(full_scale_pa=full_scale_pa, coupler="flat")),
+            recording=Audio(samples, recordings[0].rate_hz),
+            channels=dict.fromkeys(heard, Channel(full_scale_pa=full_scale_pa, coupler="flat")),
             stimulus=stimulus,
             programme_s=(0, stimulus.duration_s),
-            truth=None if result.truth is None else tuple(result.truth),
-            witnesses=Witnesses(unaided_db=dict(zip(EARS, self.unaided_db, strict=True))),
+            problems=tuple(_crash(ear, one) for ear, one in heard.items() if one.crash),
+            truth=tuple(truth) if self.label else None,
+            witnesses=Witnesses(unaided_db=self.unaided_db),
         )
 
-    def _as_set(self, learned_db: float = 0) -> AidDesign:
-        changes = {
-            "gain_db": self.design.gain_db + self.volume_db + learned_db,
-            "dead_ears": (*self.design.dead_ears, *self._muted),
-        }
-        if self._program == CANCELLER_OFF:
-            changes |= {"canceller": Canceller(step=0, shift_hz=0), "modulation": Modulation(enabled=False)}
-        return self.design.model_copy(update=changes)
 
-    @cached_property
-    def unaided_db(self) -> list[list[float]]:
-        """Measured with the aids off, as calibration does on a real rig."""
-        noise = pink_noise(1, 80)
-        heard = simulate(
-            noise, AidDesign(dead_ears=EARS), self.audiograms, (), 0, label=False, rate_hz=self.rate_hz
-        ).recording
-        return db(band_power(heard).mean(axis=1) / band_power(noise).mean(axis=1)).tolist()
-
-    def close(self) -> None:
-        pass
+def _crash(ear: Ear, heard: Heard) -> Problem:
+    assert heard.crash
+    when = "before the take" if heard.crash_at_s is None else f"at {heard.crash_at_s:.2f} s"
+    printed = heard.crash.last_printed and f" It last printed:\n{heard.crash.last_printed}\n"
+    found = problem("crash", f"In the {ear} ear the build {heard.crash.what}, {when}.{printed}", ear)
+    return found.model_copy(update={"gate": "crash", "cause": "firmware"})

@@ -1,1 +1,1 @@
-"""A closed-loop model of two hearing aids on a bench."""
+"""A closed-loop model of hearing aids on a head in a room."""

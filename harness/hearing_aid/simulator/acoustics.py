@@ -1,6 +1,6 @@
 """What surrounds a simulated aid: feedback paths, room and noise."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import get_args
 
 import numpy as np
@@ -8,8 +8,10 @@ import numpy as np
 from hearing_aid.intelligibility.audiogram import Audiogram
 from hearing_aid.project.design import AidDesign
 from hearing_aid.records.movement import Obstacle
-from hearing_aid.simulator.aid import quiet_gain
+from hearing_aid.simulator.prescription import quiet_gain
 
+RATE_HZ = 20_000
+"""The built-in aid's sample rate."""
 OBSTACLES: tuple[Obstacle, ...] = get_args(Obstacle)
 _PATH_S = 0.0048
 _FFT_SIZE = 2048
@@ -17,7 +19,7 @@ _FFT_SIZE = 2048
 
 @dataclass(frozen=True)
 class EarAcoustics:
-    """Impulse responses at the bench's sample rate, and noise levels."""
+    """Impulse responses at the aid's sample rate, and noise levels."""
 
     rest_path: np.ndarray
     near_paths: np.ndarray
@@ -26,11 +28,17 @@ class EarAcoustics:
     ambient_db_spl: float = 25
     recorder_noise_db_spl: float = 30
     leak_db: float = -15
-    """Low frequencies that pass the earmould."""
+    """The gain of the low frequencies that pass the earmould."""
+    leak_below_hz: float = 500
+    shading: np.ndarray | None = None
+    """How each of OBSTACLES, at its closest, filters the sound that arrives from outside."""
+
+    def without_feedback(self) -> "EarAcoustics":
+        return replace(self, rest_path=np.zeros(1), near_paths=np.zeros((len(OBSTACLES), 1)))
 
 
 def synthetic_path(resonances: list[tuple[float, float, float]], delay_s: float, rate_hz: int) -> np.ndarray:
-    """Damped resonances (centre in Hz, width in Hz, height in dB) after a delay, as measured paths show."""
+    """Return damped resonances (centre in Hz, width in Hz, height in dB) after a delay."""
     time_s = np.maximum(np.arange(round(_PATH_S * rate_hz)) / rate_hz - delay_s, 0)
     path = np.zeros(len(time_s))
     for centre_hz, width_hz, height_db in resonances:
@@ -40,15 +48,16 @@ def synthetic_path(resonances: list[tuple[float, float, float]], delay_s: float,
 
 
 def with_reflection(path: np.ndarray, strength: float, delay_s: float, rate_hz: int) -> np.ndarray:
-    """The path with an echo of itself, from something near the ear."""
-    echo = strength * np.exp(-2j * np.pi * np.fft.rfftfreq(_FFT_SIZE, 1 / rate_hz) * delay_s)
-    return np.fft.irfft(np.fft.rfft(path, _FFT_SIZE) * (1 + echo))[: len(path)]
+    """Return the path with an echo of itself, from something near the ear."""
+    size = max(_FFT_SIZE, 2 * len(path))
+    echo = strength * np.exp(-2j * np.pi * np.fft.rfftfreq(size, 1 / rate_hz) * delay_s)
+    return np.fft.irfft(np.fft.rfft(path, size) * (1 + echo))[: len(path)]
 
 
 def at_loop_gain(
     path: np.ndarray, loop_gain_db: float, design: AidDesign, audiogram: Audiogram, rate_hz: int
 ) -> np.ndarray:
-    """The path, scaled to give this aid this peak loop gain in quiet."""
+    """Return the path, scaled to give this aid this peak loop gain in quiet."""
     gain = quiet_gain(design, audiogram, np.fft.rfftfreq(_FFT_SIZE, 1 / rate_hz))
     return path * 10 ** (loop_gain_db / 20) / np.abs(gain * np.fft.rfft(path, _FFT_SIZE)).max()
 
@@ -56,7 +65,7 @@ def at_loop_gain(
 def synthetic_room(
     reverberation_s: float, direct_over_reverberant_db: float, rate_hz: int, rng: np.random.Generator
 ) -> np.ndarray:
-    """Direct sound and a tail of noise whose highs die first, with unit energy."""
+    """Return direct sound and a tail of noise whose highs die first, with unit energy."""
     time_s = np.arange(round(0.8 * reverberation_s * rate_hz)) / rate_hz
     noise = rng.standard_normal(len(time_s))
     lows = np.convolve(noise, np.hanning(rate_hz // 2000) / np.hanning(rate_hz // 2000).sum(), "same")
@@ -67,10 +76,15 @@ def synthetic_room(
     return room / np.linalg.norm(room)
 
 
+def standard_room(ear_index: int, rate_hz: int) -> np.ndarray:
+    """Return the response of a treated booth."""
+    return synthetic_room(0.15, 14, rate_hz, np.random.default_rng(ear_index))
+
+
 def standard_acoustics(
     audiogram: Audiogram, ear_index: int, rate_hz: int, rng: np.random.Generator
 ) -> EarAcoustics:
-    """The built-in bench: a treated room, and an earmould tight enough for the audiogram.
+    """Return a treated booth, and an earmould that is tight enough for the audiogram.
 
     `rng` gives only what changes between repeats: how the mould sits and how close things come.
     """
@@ -90,5 +104,5 @@ def standard_acoustics(
         near_paths=np.array(
             [scaled(with_reflection(path, echo, lag_s, rate_hz), db) for echo, lag_s, db in hand_phone_hat]
         ),
-        room=synthetic_room(0.15, 14, rate_hz, np.random.default_rng(ear_index)),
+        room=standard_room(ear_index, rate_hz),
     )

@@ -1,49 +1,75 @@
-"""One simulated aid: a design and an audiogram, turned into the tables that the sample loop runs on."""
+"""The built-in aid: a design and an audiogram, turned into the tables that its sample loop runs on."""
 
 import numpy as np
 
 from hearing_aid.audio import pascal
 from hearing_aid.intelligibility.audiogram import Audiogram, nal_rp_gain_db
-from hearing_aid.project.design import AidDesign, Modulation
+from hearing_aid.project.design import AidDesign, Canceller, Modulation
 from hearing_aid.simulator import loop
+from hearing_aid.simulator.ear import Controls, Crash
+from hearing_aid.simulator.prescription import SPEECH_DB_SPL, quiet_gain
+from hearing_aid.simulator.truth import Gated
 
-SPEECH_DB_SPL = 65
+CANCELLER_OFF = "canceller-off"
+"""A program with no canceller, frequency shift or modulation."""
+COMFORT = "2"
+"""A program for noisy places, with less gain and with noise reduction."""
 
 
-class Aid:
-    """Starts settled: its canceller already knows most of the first of `paths`, shaped (paths, taps)."""
+class BuiltInAid:
+    """Its canceller starts with most of the resting path, as if that was stored at the fitting."""
 
     def __init__(
         self,
         design: AidDesign,
         audiogram: Audiogram,
-        paths: np.ndarray,
+        rest_path: np.ndarray,
         rate_hz: int,
         rng: np.random.Generator,
+        *,
+        powering_on: bool = False,
     ) -> None:
         self.hop = max(int(min(design.window_ms, design.delay_ms) * rate_hz / 4000), 2)
         self.frequencies_hz = np.fft.rfftfreq(4 * self.hop, 1 / rate_hz)
         self._audiogram, self._rate_hz, self._rng = audiogram, rate_hz, rng
-        self._paths = np.ascontiguousarray(paths[:, ::-1], dtype=np.float32)
+        self.design, self.path_step, self.noise_db_spl = design, self.hop, design.microphone_noise_db_spl
+        self.gated: Gated | None = None
+        self.crash: Crash | None = None
+        self._taps = taps = len(rest_path)
         self._delay_samples = max(round(design.delay_ms * rate_hz / 1000), 4 * self.hop)
+        self._fade_hops = self._hops(design.power_on_ms) * powering_on
         self._hops_done = 0
         self._pattern_start = rng.random()
-        self.set_design(design)
-        taps, bins, bands = paths.shape[1], len(self.frequencies_hz), design.compressor_bands
+        self._controls = Controls()
+        self._make_tables(design)
+        bins, bands = len(self.frequencies_hz), design.compressor_bands
         line = taps + self._delay_samples - 3 * self.hop
         sizes = [line, line, taps, 4 * self.hop, 4 * self.hop, bands, bands, bins, bins, bins, 1]
         self._state = loop.State(*(np.zeros(size, dtype=np.float32) for size in sizes))
         self._state.level_db[:] = self._compressor.knee_db
         if design.canceller.step > 0:
-            self._state.estimate[-self._rule.taps :] = 0.9 * self._paths[0, -self._rule.taps :]
+            self._state.estimate[-self._rule.taps :] = 0.9 * rest_path[: self._rule.taps][::-1]
 
-    def set_design(self, design: AidDesign) -> None:
-        """Change settings while running. Delay, window and number of compressor bands stay."""
+    def adjust(self, controls: Controls) -> None:
+        if controls == self._controls:
+            return
+        self._controls, design = controls, self.design
+        changes: dict[str, object] = {"gain_db": design.gain_db + controls.volume_db}
+        if str(controls.program) == COMFORT:
+            changes["gain_db"] = design.gain_db + controls.volume_db - 3
+            changes["high_gain_db"] = design.high_gain_db - 3
+            changes["noise_reduction_db"] = design.noise_reduction_db + 3
+        elif controls.program == CANCELLER_OFF:
+            changes |= {"canceller": Canceller(step=0, shift_hz=0), "modulation": Modulation(enabled=False)}
+            self._state.estimate[:] = 0
+        self._make_tables(design.model_copy(update=changes))
+
+    def _make_tables(self, design: AidDesign) -> None:
         gain = quiet_gain(design, self._audiogram, self.frequencies_hz)
         self._bank = self._make_filterbank(design)
         self._compressor = self._make_compressor(design, gain)
         self._gating = self._make_gating(design.modulation)
-        taps = min(round(design.canceller.length_ms * self._rate_hz / 1000), self._paths.shape[1])
+        taps = min(round(design.canceller.length_ms * self._rate_hz / 1000), self._taps)
         self._rule = loop.Adaptation(
             float(design.canceller.step),
             taps,
@@ -51,13 +77,12 @@ class Aid:
             float(taps * np.mean(gain**2)),
         )
 
-    def process(self, sound: np.ndarray, path_weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The receiver's sound for whole hops of input, and where the pattern was on (hops, bins)."""
+    def process(self, sound: np.ndarray, paths: np.ndarray, path_weights: np.ndarray) -> np.ndarray:
         hops = np.ascontiguousarray(sound, dtype=np.float32).reshape(-1, self.hop)
         played, gated = np.empty_like(hops), np.zeros((len(hops), len(self.frequencies_hz)), dtype=bool)
         loop.run(
             hops,
-            self._paths,
+            np.ascontiguousarray(paths[:, ::-1], dtype=np.float32),
             np.ascontiguousarray(path_weights, dtype=np.float32),
             self._hops_done,
             self._bank,
@@ -70,10 +95,13 @@ class Aid:
             gated,
         )
         self._hops_done += len(played)
-        return played.ravel(), gated
+        self.gated = Gated(
+            gated, self.hop / self._rate_hz, self.frequencies_hz[1], self.design.delay_ms / 1000
+        )
+        return played.ravel()
 
     def stable_gain_db(self, path: np.ndarray) -> float:
-        """The gain to add in quiet before Nyquist's criterion fails, with no canceller or shift."""
+        """Return the gain to add in quiet before Nyquist's criterion fails, with no canceller or shift."""
         frequencies_hz = np.fft.rfftfreq(1 << 15, 1 / self._rate_hz)
         delay = np.exp(-2j * np.pi * frequencies_hz * self._delay_samples / self._rate_hz)
         gain = np.interp(frequencies_hz, self.frequencies_hz, self._compressor.gain)
@@ -124,10 +152,11 @@ class Aid:
             release=float(1 - np.exp(-1 / self._hops(design.release_ms))),
             noise_reduction_db=float(design.noise_reduction_db),
             noise_rise_db=5 / self._hops(1000),
+            fade_hops=float(self._fade_hops),
         )
 
     def _pattern_phase(self, modulation: Modulation) -> np.ndarray:
-        """How far each bin leads the clock, in periods, shaped (periods until it repeats, bins)."""
+        """Return how far each bin leads the clock, in periods, shaped (periods until it repeats, bins)."""
         band = (self.frequencies_hz // modulation.band_hz).astype(int)
         # Not drawn from the aid's stream, so that a change of settings keeps the pattern.
         drawn = np.random.default_rng(int(self._pattern_start * 2**32)).random((61, band[-1] + 1))[:, band]
@@ -144,7 +173,7 @@ class Aid:
     def _make_gating(self, modulation: Modulation) -> loop.Gating:
         return loop.Gating(
             enabled=modulation.enabled,
-            transform=self._transform(np.arange(self._paths.shape[1])).astype(np.float32),
+            transform=self._transform(np.arange(self._taps)).astype(np.float32),
             allowed=(modulation.low_hz <= self.frequencies_hz) & (self.frequencies_hz <= modulation.high_hz),
             phase=self._pattern_phase(modulation) + self._pattern_start,
             periods_per_hop=1 / self._hops(modulation.period_ms),
@@ -158,18 +187,15 @@ class Aid:
         )
 
 
-def quiet_gain(design: AidDesign, audiogram: Audiogram, frequencies_hz: np.ndarray) -> np.ndarray:
-    """The amplitude gain for input under the compressor's knee."""
-    gain_db = nal_rp_gain_db(audiogram, frequencies_hz) + design.gain_db
-    gain_db += np.interp(frequencies_hz, [1800, 2200], [0, design.high_gain_db])
-    gain_db += np.interp(frequencies_hz, [design.bandwidth_hz, 1.25 * design.bandwidth_hz], [0, -20])
-    gain_db += (1 - 1 / design.compression_ratio) * max(SPEECH_DB_SPL - design.knee_db_spl, 0)
-    for at_hz, trim_db in design.trim_db.items():
-        gain_db += trim_db * np.exp(-2 * np.log2((frequencies_hz + 1) / at_hz) ** 2)
-    return 10 ** (gain_db / 20)
+def open_loop_twin(design: AidDesign) -> AidDesign:
+    """Return the design with nothing that acts against feedback, except for its frequency shift."""
+    shift = design.canceller.model_dump(include={"shift_hz", "shift_above_hz"})
+    return design.model_copy(
+        update={"canceller": Canceller(step=0, **shift), "modulation": Modulation(enabled=False)}
+    )
 
 
 def _speech_power(frequencies_hz: np.ndarray) -> np.ndarray:
-    """Average speech per bin, in Pa**2: flat to 500 Hz, then falling 9 dB an octave."""
+    """Return average speech per bin, in Pa**2: flat to 500 Hz, then falling 9 dB an octave."""
     shape = np.maximum(frequencies_hz / 500, 1) ** -3
     return shape / shape.sum() * pascal(SPEECH_DB_SPL) ** 2

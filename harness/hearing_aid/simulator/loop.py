@@ -1,4 +1,4 @@
-"""The sample loop of one ear: feedback path, canceller, filterbank, compressor, modulation and receiver.
+"""The built-in aid's sample loop: feedback path, canceller, filterbank, compressor, modulation and receiver.
 
 Pressures are in pascal. Filters are stored newest sample last, so that filtering is a plain dot product.
 A spectrum is the real parts of its bins followed by the imaginary parts.
@@ -35,6 +35,7 @@ class Compressor(NamedTuple):
     release: float
     noise_reduction_db: float
     noise_rise_db: float
+    fade_hops: float  # how long the gain takes to come up after power-on
 
 
 class Adaptation(NamedTuple):
@@ -222,6 +223,8 @@ def run(
         for k in range(bins):
             power[k] = spectrum[k] ** 2 + spectrum[bins + k] ** 2
         _compress(power, compressor, state, gain)
+        if first_hop + hop < compressor.fade_hops:
+            gain *= np.float32(((first_hop + hop) / compressor.fade_hops) ** 2)
         if gating.enabled:
             if (first_hop + hop) % _ESTIMATE_EVERY_HOPS == 0:
                 _watch_loop_gain(path, compressor.gain, gating, state, rng)
