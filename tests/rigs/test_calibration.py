@@ -1,6 +1,8 @@
 """`rig calibrate` and `rig check`, with a user who does each task on the bench."""
 
 import json
+import re
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -22,24 +24,22 @@ TASKS = {
     "on the right ear": {"calibrator": "right"},
     "on the reference microphone": {"calibrator": "reference_microphone"},
     "calibrator off": {"calibrator": None},
-    "ears open": {"aids": "out"},
+    "open, with no aid": {"aids": "out"},
     "switched off": {"aids": "in", "muted": ["left", "right"]},
-    "left aid on and the right aid on": {"muted": []},
-    "left aid on and the right aid off": {"muted": ["right"]},
-    "left aid off and the right aid on": {"muted": ["left"]},
-    "left aid off and the right aid off": {"muted": ["left", "right"]},
 }
 
 
 @pytest.fixture
 def rig_command(tmp_path, monkeypatch):
-    def run(card, *arguments, witnesses=True, forgets=None):
+    def run(card, *arguments, witnesses=True, forgets=None, keys=""):
         def user(prompt):
             for words, changes in TASKS.items():
                 if words in prompt and words != forgets:
                     card.change(**changes)
+            if prompt.startswith("Move nothing"):
+                card.change(muted=re.findall(r"(\w+) aid off", prompt))
 
-        toml = card.rig_toml(witnesses=witnesses)
+        toml = card.rig_toml(witnesses=witnesses, keys=keys)
         if type(card) is not VirtualCard:  # No process serves its requests, so the user mutes the aids.
             toml = toml.split("[rigs.bench.aid_control]")[0]
             toml += '[rigs.bench.aid_control]\ndriver = "command"\nversion = ["unused"]'
@@ -64,7 +64,8 @@ def test_calibration_on_the_virtual_card_finds_its_true_scales(card, rig_command
     assert calibration.full_scale_pa == pytest.approx(FULL_SCALE_PA, rel=0.01)
     assert calibration.output_pa == pytest.approx(OUTPUT_PA, rel=0.01)
     assert calibration.latency_s == pytest.approx(exact.latency_s, abs=0.002)
-    assert np.array(calibration.unaided_db)[:, :7] == pytest.approx(np.array(exact.unaided_db)[:, :7], abs=3)
+    for ear in ("left", "right"):
+        assert calibration.unaided_db[ear][:7] == pytest.approx(exact.unaided_db[ear][:7], abs=3)
     assert (calibration.expires - calibration.made).days == 30
 
 
@@ -160,7 +161,9 @@ def test_a_loudspeaker_that_is_not_heard_is_never_driven_hard(instant, rig_comma
     [
         (None, "uncalibrated", "no calibration"),
         (lambda file: file | {"expires": "2020-01-31T00:00:00Z"}, "calibration-expired", "2020-01-31"),
-        (lambda file: file | {"format_version": 2}, "uncalibrated", "format version 2"),
+        (lambda file: file | {"format_version": 3}, "uncalibrated", "format version 3"),
+        (lambda file: file | {"unaided_db": {}}, "uncalibrated", "no figures for the input `left`"),
+        (lambda file: file | {"full_scale_pa": {}}, "uncalibrated", "no figures for the input"),
         (lambda file: file | {"output_pa": 0}, "uncalibrated", "damaged"),
         (lambda file: file | {"card": file["card"] | {"left": 5}}, "uncalibrated", "left changed"),
         (lambda file: file | {"card": file["card"] | {"name": "other"}}, "uncalibrated", "name changed"),
@@ -229,3 +232,42 @@ def test_the_quick_check_finds_a_turned_amplifier(instant, rig_command, tmp_path
     instant.write_calibration(tmp_path)
     result = rig_command(instant, "check", "--quick")
     assert (result.exit_code, "-10.0 dB" in result.output) == (1, True)
+
+
+def test_a_calibration_of_version_1_opens_whole(instant):
+    path = Path(__file__).with_name("calibration-version-1.json")
+    old, calibration = json.loads(path.read_text()), read_calibration(path, instant.settings().card)
+    new = calibration.model_dump(mode="json")
+    assert (old.pop("format_version"), new["format_version"]) == (1, 2)
+    assert new["unaided_db"] == dict(zip(("left", "right"), old.pop("unaided_db"), strict=True))
+    assert old.pop("card").items() <= new["card"].items()
+    assert old.items() <= new.items()
+
+
+@pytest.mark.parametrize(("ear", "witnesses"), [("left", True), ("right", False)])
+def test_a_rig_with_one_ear_calibrates_checks_and_plays(instant, rig_command, tmp_path, ear, witnesses):
+    keys = f'ears = ["{ear}"]\ncoupler = "flat"'
+    calibrating = rig_command(instant, "calibrate", witnesses=witnesses, keys=keys).output
+    assert re.findall(r"(\w+) ear clips", calibrating) == [ear]
+    instant.change(muted=[])
+    check = rig_command(instant, "check", witnesses=witnesses, keys=keys)
+    assert check.exit_code == 0, check.output
+    assert re.findall(r"- +(\w+) +not applicable", check.output) == ["ears", "crosstalk"]
+    with open_rig("bench", instant.settings(witnesses, keys), None, N3, tmp_path) as rig:
+        take = rig.play(pink_noise(1, 65))
+    assert (take.ears, take.recording.channels, take.channels[ear].coupler) == ((ear,), 1, "flat")
+    assert take.full_scale_pa == pytest.approx([FULL_SCALE_PA[ear]], rel=0.01)
+
+    instant.change(muted=[ear])
+    assert "not-amplified" in rig_command(instant, "check", witnesses=witnesses, keys=keys).output
+    with open_rig("bench", instant.settings(witnesses), None, N3, tmp_path) as both:
+        assert [one.code for one in both.record.problems] == ["uncalibrated"]
+
+
+def test_crosstalk_that_leaked_sound_would_hide_is_not_called_ok(instant, rig_command, tmp_path):
+    instant.write_calibration(tmp_path, witnesses=False)
+    clear = rig_command(instant, "check", witnesses=False).output
+    assert int(re.search(r"ok +crosstalk +none above (-\d+) dB", clear)[1]) <= -30
+    instant.set(audiograms=["N2", "N2"], design={"gain_db": -20})
+    hidden = rig_command(instant, "check", witnesses=False).output
+    assert re.search(r"- +crosstalk +not measured to its limit of -30 dB", hidden), hidden

@@ -121,8 +121,17 @@ def test_the_suggested_card_is_the_most_direct_and_survives_another_usb_port():
     for devices in (WINDOWS, replugged):
         assert [find_device(devices, card, side, 2).index for side in ("inputs", "outputs")] == [4, 3]
     assert suggest_card([*WINDOWS, ASIO]).name == ASIO.name
-    with pytest.raises(RigError, match="two inputs"):
+    with pytest.raises(RigError, match="an input and an output"):
         suggest_card(WINDOWS[5:])
+
+
+def test_a_card_with_one_input_is_listed_as_a_rig_with_one_ear(monkeypatch):
+    devices = [Device(0, "ASIO", "Test box", 1, 1, 48_000)]
+    monkeypatch.setattr(card_module, "list_devices", lambda: (devices, "PortAudio"))
+    table = tomllib.loads(CliRunner().invoke(app, ["rig", "list"]).output)["rigs"]["bench"]
+    assert RigSettings(**table).card.inputs == {"left": 1}
+    lone_right = RigSettings(ears="Right", card=table["card"] | {"right": 1})
+    assert lone_right.card.inputs == {"right": 1}
 
 
 def test_rig_list_prints_a_table_that_can_be_pasted(card, monkeypatch):

@@ -5,6 +5,7 @@ import os
 import sys
 import threading
 from contextlib import closing, suppress
+from dataclasses import replace
 
 import pytest
 
@@ -156,7 +157,7 @@ def test_aid_control_contract(drivers):
         control.set_volume(-3.5)
         assert control.mute(["right"]) is (kind in ("command", "serial", "simulator"))
     source = {"operator": "typed by operator", "simulator": "simulated"}.get(kind, "read back")
-    assert (identity.firmware, identity.source) == ("2.0", source)
+    assert (identity.firmware, identity.source) == ("simulated" if kind == "simulator" else "2.0", source)
     told = log()
     assert "music" in told
     assert "-3.5" in told
@@ -319,3 +320,21 @@ def test_an_operator_driver_stops_in_an_unattended_job(tmp_path, attended, monke
     monkeypatch.setattr(operator, "SCREEN", str(tmp_path / "no-terminal"))
     with pytest.raises(RigError, match="no terminal"):
         open_mover(MoverSettings(), tmp_path)
+
+
+def test_an_operator_loads_a_fitting_where_the_driver_cannot(tmp_path, attended, lab_package, monkeypatch):
+    fitting = replace(N3, name="N3-open", earmould="open")
+    (tmp_path / "lab_driver.py").write_text("class Driver:\n    def __init__(self, settings, root): pass")
+    monkeypatch.delitem(sys.modules, "lab_driver", raising=False)
+    screen = attended(person)
+    drivers = [{"driver": "lab"}, {"driver": "command", "version": ["unused"]}, {"driver": "operator"}]
+    for keys in drivers:
+        control = open_aid_control(AidControlSettings(**keys), tmp_path)
+        control.change_earmould(fitting)
+        control.fit(fitting)
+    told = screen.close()
+    assert told.count("Put the earmould open on both aids") == told.count("Load the fitting N3-open") == 3
+    monkeypatch.setenv("CI", "true")
+    for keys in drivers[:2]:
+        fails("unattended", "N3-open.*no `fit`", tmp_path, lambda aid: aid.fit(fitting), **keys)
+    del sys.modules["lab_driver"]

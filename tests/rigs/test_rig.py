@@ -19,6 +19,7 @@ from support.needs import CHECKOUT
 from support.rig_takes import N3, bursts, codes
 
 CARD = {"host_api": "ASIO", "name": "Card"}
+COMMAND = {"driver": "command", "version": ["v"]}
 
 
 def simulator(aid=None, **keys):
@@ -163,6 +164,8 @@ def test_real_aids_leave_their_program_only_if_they_can_be_brought_back(card_rig
             {"card": CARD, "aid_control": {"driver": "command", "version": ["v"], "volume": ["volume", "0"]}},
             "must pass on {volume_db}",
         ),
+        ({"card": CARD, "aid_control": COMMAND | {"fit": ["fit"]}}, "must pass on {fitting}"),
+        ({"card": CARD, "aid_control": COMMAND | {"fit": ["{audiogram}"]}}, "must pass on {ear}"),
         ({"card": CARD, "movement": {"driver": "serial", "move": "M"}}, "needs `port`"),
         ({"card": CARD, "movement": {"driver": "serial", "port": "COM3", "move": ["M"]}}, "one line"),
     ],

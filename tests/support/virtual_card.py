@@ -191,7 +191,7 @@ move = {command("move", "{object}", "{ear}", "{travel_s}", "{hold_s}")}
             full_scale_pa=FULL_SCALE_PA,
             output_pa=OUTPUT_PA,
             equaliser_db=(),
-            unaided_db=list(SimulatedBench(Fitting.of("N3")).unaided_db.values()),
+            unaided_db=SimulatedBench(Fitting.of("N3")).unaided_db,
             latency_s=LATENCY_S,
         )
         write_text(calibration_path(name, settings, root), calibration.model_dump_json())

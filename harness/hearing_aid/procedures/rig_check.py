@@ -1,13 +1,16 @@
-"""Checks of a bench with noise: the quick one before every run, and the full one of `rig check`."""
+"""Checks of a rig with noise: the quick one before every run, and the full one of `rig check`."""
 
-from collections.abc import Callable, Collection, Iterator
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
-from hearing_aid.analysis.validity import align_take, check_samples, check_take
-from hearing_aid.audio import pascal
-from hearing_aid.audio.events import EARS, Ear, Event
+from hearing_aid.alignment import Alignment
+from hearing_aid.analysis.aligned import AlignedTake
+from hearing_aid.analysis.pipeline import examine
+from hearing_aid.audio import Sound, pascal
+from hearing_aid.audio.events import Ear, Event
 from hearing_aid.audio.levels import Levels, band_power, db, db_spl, in_stimulus_time
 from hearing_aid.audio.spectra import power_spectrogram
 from hearing_aid.audio.stimulus import MARKER_DB_SPL, pink_noise
@@ -22,6 +25,7 @@ AID_FAULTS = ("not-amplified", "aid-stopped", "clipped")
 """Before a run these are left to the takes, which keep the audio as evidence and have a detector."""
 NOISE_DB_SPL = 50
 CROSSTALK_DB = -30
+CROSSTALK_BANDS = 4
 LINEARITY_DB = 1.5
 
 
@@ -30,6 +34,8 @@ class CheckResult:
     check: str
     measured: str
     problems: tuple[Problem, ...] = ()
+    judged: bool = True
+    """False if the check does not apply to this rig, or could not be measured."""
 
 
 class _Probe:
@@ -37,16 +43,19 @@ class _Probe:
 
     def __init__(self, rig: Rig, duration_s: float = 1, level_db_spl: float = MARKER_DB_SPL) -> None:
         self.take = rig.play(pink_noise(duration_s, level_db_spl))
-        self.broken = check_samples(self.take)
-        self.aligned = None if self.broken else align_take(self.take, rig.fitting)
-        self.alignments = [*self.aligned.alignments.values()] if self.aligned else []
+        self._fitting = rig.fitting
+
+    @cached_property
+    def _examined(self) -> tuple[AlignedTake | None, tuple[Problem, ...]]:
+        return examine(self.take, _LoudTones(self.take), self._fitting)
+
+    @property
+    def alignments(self) -> list[Alignment]:
+        aligned, _ = self._examined
+        return [*aligned.alignments.values()] if aligned else []
 
     def problems(self) -> list[Problem]:
-        return (
-            check_take(replace(self.aligned, events=tuple(_howls(self.take))))
-            if self.aligned
-            else self.broken
-        )
+        return list(self._examined[1])
 
     def levels(self, lag_s: float) -> list[Levels]:
         played = band_power(self.take.stimulus)[0]
@@ -56,28 +65,35 @@ class _Probe:
         ]
 
     def power(self, lag_s: float) -> np.ndarray:
-        """Per ear, during the noise."""
-        return np.array([one.heard[one.programme].sum(axis=1).mean() for one in self.levels(lag_s)])
+        """Return the power during the noise, by ear and band."""
+        return np.array([one.heard[one.programme].mean(axis=0) for one in self.levels(lag_s)])
 
     @property
     def lag_s(self) -> float:
         return max(self.alignments, key=lambda alignment: alignment.confidence).lag_s
 
 
-def _howls(take: Take) -> list[Event]:
-    """In a take of noise, no detector is needed: a howl is any loud tone."""
-    power = power_spectrogram(take.recording).mean(axis=1)[:, 6:]
-    tonal = np.sort(power)[:, -6:].sum(axis=1) > 0.6 * power.sum(axis=1)
-    loud = power.sum(axis=1) * np.square(take.full_scale_pa) > pascal(MARKER_DB_SPL) ** 2
-    return [
-        Event("howl", ear, 0, take.recording.duration_s)
-        for ear, howls in zip(EARS, tonal & loud, strict=True)
-        if howls
-    ]
+class _LoudTones:
+    """The detector for a take of noise, where any loud tone is a howl."""
+
+    name = sha256 = "loud tones"
+
+    def __init__(self, take: Take) -> None:
+        self._take = take
+
+    def detect(self, recording: Sound, reference: Sound | None) -> list[Event]:
+        power = power_spectrogram(self._take.recording).mean(axis=1)[:, 6:]
+        tonal = np.sort(power)[:, -6:].sum(axis=1) > 0.6 * power.sum(axis=1)
+        loud = power.sum(axis=1) * np.square(self._take.full_scale_pa) > pascal(MARKER_DB_SPL) ** 2
+        return [
+            Event("howl", ear, 0, self._take.recording.duration_s)
+            for ear, howls in zip(self._take.ears, tonal & loud, strict=True)
+            if howls
+        ]
 
 
 def _swapped(both: np.ndarray, left_only: np.ndarray) -> list[Problem]:
-    left_db, right_db = db(both / left_only)
+    left_db, right_db = db(both.sum(axis=1) / left_only.sum(axis=1))
     if left_db > 3 and left_db > 2 * right_db:
         return [
             problem("swapped-ears", f"Muting the right aid lowered the left channel by {left_db:.0f} dB.")
@@ -92,7 +108,7 @@ def quick_check(rig: Rig) -> list[Problem]:
     if problems and all(one.proven_rig_fault for one in problems) and rig.settings.retries:
         probe = _Probe(rig)  # One slammed door should not cost the night.
         problems = probe.problems()
-    if can_mute and all(one.code in AID_FAULTS for one in problems):
+    if can_mute and len(rig.ears) > 1 and all(one.code in AID_FAULTS for one in problems):
         try:
             rig.aid.mute(["right"])
             problems += _swapped(probe.power(probe.lag_s), _Probe(rig).power(probe.lag_s))
@@ -103,7 +119,7 @@ def quick_check(rig: Rig) -> list[Problem]:
 
 def check_before_run(rig: Rig) -> None:
     """Note what the quick check finds in the rig's record, so that a faulty rig refuses to play."""
-    if rig.record.problems:
+    if rig.record.problems or rig.settings.simulated:  # All that could go wrong there is the aid's doing.
         return
     try:
         rig.note(problems=tuple(one for one in quick_check(rig) if one.code not in AID_FAULTS))
@@ -112,19 +128,20 @@ def check_before_run(rig: Rig) -> None:
 
 
 def full_check(rig: Rig, have_done: Callable[[str], None]) -> Iterator[CheckResult]:
-    """`have_done` asks the user to switch aids on and off where the driver cannot."""
+    """Yield the result of each check. `have_done` asks the user to switch aids where the driver cannot."""
 
     def leave_on(*ears: Ear) -> None:
-        if not rig.aid.mute([ear for ear in EARS if ear not in ears]):
-            have_done(_switching(ears))
+        if not rig.aid.mute([ear for ear in rig.ears if ear not in ears]):
+            states = " and ".join(f"the {ear} aid {'on' if ear in ears else 'off'}" for ear in rig.ears)
+            have_done(f"Move nothing, and leave {states}")
 
+    pair = len(rig.ears) > 1
     probe = _Probe(rig, duration_s=5)
-    problems = tuple(probe.problems())
-    yield CheckResult(
-        "routing", "" if problems else "the stimulus, amplified, in two distinct ears", problems
-    )
-    if problems:
+    if problems := tuple(probe.problems()):
+        yield CheckResult("routing", "", problems)
         return
+    where = "two distinct ears" if pair else f"the {rig.ears[0]} ear"
+    yield CheckResult("routing", f"the stimulus, amplified, in {where}")
     lag_s = probe.lag_s
     yield _host_api(rig)
     yield _latency(rig, lag_s)
@@ -132,25 +149,24 @@ def full_check(rig: Rig, have_done: Callable[[str], None]) -> Iterator[CheckResu
     yield CheckResult("drift", f"{drift_ppm:+.0f} ppm, corrected in each take")
     alone = []
     try:
-        for ear in EARS:
+        for ear in rig.ears if pair else ():
             leave_on(ear)
             alone.append(_Probe(rig).power(lag_s))
         leave_on()
         off = _Probe(rig)
         soft, loud = (_Probe(rig, 1, level_db_spl).levels(lag_s) for level_db_spl in (70, 80))
     finally:
-        leave_on(*EARS)
-    swapped = tuple(_swapped(probe.power(lag_s), alone[0]))
-    yield CheckResult("ears", "" if swapped else "left on the left channel", swapped)
-    if not swapped:
-        yield _crosstalk(np.array(alone), off.power(lag_s))
+        leave_on(*rig.ears)
+    if not pair:
+        for check in ("ears", "crosstalk"):
+            yield CheckResult(check, "not applicable with one ear", judged=False)
+    elif swapped := tuple(_swapped(probe.power(lag_s), alone[0])):
+        yield CheckResult("ears", "", swapped)
+    else:
+        yield CheckResult("ears", "left on the left channel")
+        yield _crosstalk(alone, off.power(lag_s))
     yield _noise(off.levels(lag_s))
     yield _linearity(soft, loud)
-
-
-def _switching(on: Collection[Ear]) -> str:
-    states = " and ".join(f"the {ear} aid {'on' if ear in on else 'off'}" for ear in EARS)
-    return f"Leave the aids in the ears, with {states}"
 
 
 def _host_api(rig: Rig) -> CheckResult:
@@ -174,16 +190,30 @@ def _latency(rig: Rig, lag_s: float) -> CheckResult:
     return CheckResult("latency", measured)
 
 
-def _crosstalk(alone: np.ndarray, off: np.ndarray) -> CheckResult:
-    """`alone[i, j]` is the power in channel j with only aid i on."""
-    own, other = alone.diagonal(), alone[::-1].diagonal()
-    # A rise of under 1 dB over the leaked sound is within the spread of the measurement.
-    rise = np.maximum(other - 1.25 * off, 0)
-    if not rise.any():
-        return CheckResult("crosstalk", f"none above {db(0.25 * off / own[::-1]).max():.0f} dB")
-    worst_db = db(rise / own[::-1]).max()
-    message = f"One aid is heard in the other ear's channel at {worst_db:.0f} dB."
-    return CheckResult("crosstalk", f"{worst_db:.0f} dB", _if(worst_db > CROSSTALK_DB, "crosstalk", message))
+def _crosstalk(alone: Sequence[np.ndarray], off: np.ndarray) -> CheckResult:
+    """Judge the crosstalk. `alone[i][j]` is the power by band in channel j with only aid i on."""
+    found, hidden = [], []
+    for own, other in ((0, 1), (1, 0)):
+        # Sound that leaks past the other aid hides crosstalk, least so where this aid has the most gain.
+        bands = np.argsort(alone[own][own] / off[other])[-CROSSTALK_BANDS:]
+        source, heard, leaked = (
+            power[bands].sum() for power in (alone[own][own], alone[own][other], off[other])
+        )
+        # A rise of under 1 dB over the leaked sound is within the spread of the measurement.
+        found.append(max(heard - 1.25 * leaked, 0) / source)
+        hidden.append(0.25 * leaked / source)
+    found_db, most_db = db(np.array(found)).max(), db(np.add(found, hidden)).max()
+    if found_db > CROSSTALK_DB:
+        message = f"One aid is heard in the other ear's channel at {found_db:.0f} dB."
+        return CheckResult("crosstalk", f"{found_db:.0f} dB", (problem("crosstalk", message),))
+    if most_db > CROSSTALK_DB:
+        return CheckResult(
+            "crosstalk",
+            f"not measured to its limit of {CROSSTALK_DB} dB: leaked sound hides all below {most_db:.0f} dB. "
+            "Use more gain or closed earmoulds",
+            judged=False,
+        )
+    return CheckResult("crosstalk", f"none above {most_db:.0f} dB")
 
 
 def _noise(off: list[Levels]) -> CheckResult:
@@ -195,11 +225,11 @@ def _noise(off: list[Levels]) -> CheckResult:
 
 
 def _linearity(soft: list[Levels], loud: list[Levels]) -> CheckResult:
-    """On the sound that leaks past the aids, since they compress."""
+    """Judge the linearity on the sound that leaks past the aids, since the aids themselves compress."""
     soft_db, loud_db = (np.array([one.gain_db(one.programme) for one in ears]) for ears in (soft, loud))
     clear = np.array([one.heard[one.programme].mean(axis=0) > 5 * one.noise for one in soft])
     if not clear.any():
-        return CheckResult("linearity", "not measured: too little sound leaks past the aids")
+        return CheckResult("linearity", "not measured: too little sound leaks past the aids", judged=False)
     error_db = np.median((loud_db - soft_db)[clear])
     message = f"A step of 10 dB arrived as {10 + error_db:.1f} dB."
     problems = _if(abs(error_db) > LINEARITY_DB, "non-linear", message)

@@ -1,22 +1,26 @@
 """A `[rigs.NAME]` table, and the keys of an aid's table that a rig acts on."""
 
 import re
-from typing import Any, Self
+from typing import Any, Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import Field, ValidationInfo, field_validator, model_validator
 
-from hearing_aid.audio.events import EARS
+from hearing_aid.audio.events import EARS, Ear
 from hearing_aid.files.schema import Schema
 from hearing_aid.project.acoustics import Acoustics
 from hearing_aid.project.build import Build
 from hearing_aid.project.design import AidDesign
-from hearing_aid.project.fitting import Ears
+from hearing_aid.project.fitting import Ears, Fitting
+from hearing_aid.records.action import Action
 from hearing_aid.records.movement import Obstacle
 
+Coupler = Literal["ear-simulator", "flat"]
 Request = tuple[str, ...] | str
 """An argument list for the command driver, or a line for the serial driver."""
 PLACEHOLDERS = {
     "flash": ("image", "firmware"),
+    "fit": ("fitting", "ear", "audiogram", "earmould"),
+    "change_earmould": ("earmould",),
     "version": (),
     "serial_numbers": (),
     "program": ("program",),
@@ -52,8 +56,8 @@ class CardSettings(Schema):
     rate_hz: int = Field(48_000, ge=16_000, le=192_000)
     exclusive: bool = Field(True, description="WASAPI only: keep the Windows mixer and its effects out.")
     loudspeaker: int = Field(1, ge=1)
-    left: int = Field(1, ge=1)
-    right: int = Field(2, ge=1)
+    left: int | None = Field(1, ge=1, description="None where the rig lacks this ear.")
+    right: int | None = Field(2, ge=1)
     reference_microphone: int | None = Field(None, ge=1)
     loopback: int | None = Field(None, ge=1, description="An input wired to `loopback_output`.")
     loopback_output: int = Field(2, ge=1)
@@ -65,10 +69,17 @@ class CardSettings(Schema):
         roles = ("left", "right", "reference_microphone", "loopback")
         return {role: channel for role in roles if (channel := getattr(self, role))}
 
+    @property
+    def ears(self) -> tuple[Ear, ...]:
+        return tuple(ear for ear in EARS if ear in self.inputs)
+
     @model_validator(mode="after")
     def _inputs_differ(self) -> Self:
         if len(set(self.inputs.values())) < len(self.inputs):
-            raise ValueError(f"each input needs a channel of its own, but they are {self.inputs}")
+            raise ValueError(
+                f"each input needs a channel of its own, but they are {self.inputs}. "
+                'For one ear, give the rig `ears = ["left"]` or `ears = ["right"]`'
+            )
         return self
 
 
@@ -82,7 +93,8 @@ class DriverSettings(Schema):
     options: dict[str, Any] = Field({}, description="For a lab's own driver.")
 
     def _needed(self, verb: str) -> tuple[str, ...]:
-        return () if verb == "flash" else PLACEHOLDERS[verb]
+        """Return the placeholders that this request must use."""
+        return PLACEHOLDERS[verb]
 
     def _check_requests(self, required: str) -> Self:
         requests = {verb: request for verb in PLACEHOLDERS if (request := getattr(self, verb, None))}
@@ -111,6 +123,8 @@ class DriverSettings(Schema):
 class AidControlSettings(DriverSettings):
     settle_s: float = Field(2, ge=0, description="The wait after a reset.")
     flash: Request | None = None
+    fit: Request | None = None
+    change_earmould: Request | None = None
     version: Request | None = None
     serial_numbers: Request | None = None
     program: Request | None = None
@@ -118,6 +132,11 @@ class AidControlSettings(DriverSettings):
     reset: Request | None = None
     mute: Request | None = None
     unmute: Request | None = None
+
+    def _needed(self, verb: str) -> tuple[str, ...]:
+        if verb == "fit":
+            return ("ear",) if "{audiogram}" in str(self.fit) else ("fitting",)
+        return () if verb == "flash" else super()._needed(verb)
 
     @model_validator(mode="after")
     def _requests_suit_the_driver(self) -> Self:
@@ -141,6 +160,7 @@ class MoverSettings(DriverSettings):
 class RigSettings(Schema):
     simulated: bool = False
     ears: Ears = Field(EARS, description="The ears that it can record.")
+    coupler: Coupler = Field("ear-simulator", description="Of a real rig's ears.")
     group: str | None = Field(None, description="Rigs of a group share baselines. By default a rig is alone.")
     room: str | None = Field(None, description="Rigs of one PC that share a room never play at once.")
     retries: int = Field(2, ge=0, le=10, description="Further attempts after a proven fault of the rig.")
@@ -151,6 +171,24 @@ class RigSettings(Schema):
     aid_control: AidControlSettings = AidControlSettings()
     movement: MoverSettings | None = None
     acoustics: Acoustics = Acoustics()
+
+    def can_do(self, action: Action, fitting: Fitting) -> bool:
+        """Return True if the rig can do this in mid-take with nobody present, and undo it afterwards."""
+        control = self.aid_control
+        if self.simulated:
+            return True
+        if control.driver == "operator" or (action.program is not None and fitting.program is None):
+            return False
+        request = (
+            control.reset if action.restart else control.volume if action.program is None else control.program
+        )
+        return bool(request) or control.driver not in ("command", "serial")
+
+    @field_validator("card", mode="before")
+    @classmethod
+    def _no_input_for_a_missing_ear(cls, card: Any, rig: ValidationInfo) -> Any:
+        missing = {ear: None for ear in EARS if ear not in rig.data.get("ears", EARS)}
+        return dict(card) | missing if missing and isinstance(card, dict | CardSettings) else card
 
     @model_validator(mode="after")
     def _real_or_simulated(self) -> Self:

@@ -18,3 +18,13 @@ class Action(Schema):
         if (self.volume_db is not None) + (self.program is not None) + self.restart != 1:
             raise ValueError("give one of `volume_db`, `program` and `restart = true`")
         return self
+
+
+class DoneAction(Schema):
+    """An action, and when the rig really did it. All times, `action.at_s` too, are in the stimulus's time."""
+
+    action: Action
+    done_s: float
+    """When the request was sent to the aids."""
+    answered_s: float
+    """When their driver had finished. After a restart, that includes the wait for the aids to settle."""

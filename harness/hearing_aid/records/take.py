@@ -1,10 +1,11 @@
 """One play and recording. From here on, real and simulated rigs are alike."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from hearing_aid.audio import Audio
 from hearing_aid.audio.events import Ear, Event
+from hearing_aid.records.action import DoneAction
 from hearing_aid.records.run import Channel, Cue, Problem
 
 
@@ -38,6 +39,7 @@ class Take:
     truth: tuple[Event, ...] | None = None
     """Computed labels of a simulated take, for benchmarks and tests. No verdict reads them."""
     witnesses: Witnesses = field(default_factory=Witnesses)
+    actions: tuple[DoneAction, ...] = ()
 
     @property
     def ears(self) -> tuple[Ear, ...]:
@@ -46,3 +48,15 @@ class Take:
     @property
     def full_scale_pa(self) -> tuple[float, ...]:
         return tuple(channel.full_scale_pa for channel in self.channels.values())
+
+    def of_ears(self, ears: tuple[Ear, ...]) -> "Take":
+        """Return the take with only these of its ears."""
+        if ears == self.ears:
+            return self
+        columns = [self.ears.index(ear) for ear in ears]
+        return replace(
+            self,
+            recording=Audio(self.recording.samples[:, columns], self.recording.rate_hz),
+            channels={ear: self.channels[ear] for ear in ears},
+            truth=self.truth and tuple(event for event in self.truth if event.ear in ears),
+        )

@@ -1,6 +1,6 @@
 """The steps of `rig calibrate`: a calibrator on each microphone, then the loudspeaker, then the aids off."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import closing
 from datetime import UTC, datetime, timedelta
 
@@ -8,7 +8,7 @@ import numpy as np
 
 from hearing_aid.alignment import align
 from hearing_aid.audio import Audio, pascal, rms
-from hearing_aid.audio.events import EARS
+from hearing_aid.audio.events import EARS, Ear
 from hearing_aid.audio.levels import BANDS_HZ, CLIPPED, band_power, db, db_spl, frames_of
 from hearing_aid.audio.stimulus import pink_noise, ramped
 from hearing_aid.errors import HearingAidError
@@ -46,21 +46,23 @@ def calibrate(
             full_scale_pa[role] = _sensitivity_pa(card, role, calibrator_db_spl)
             tell(f"The {_named(role)} clips at {db_spl(full_scale_pa[role] ** 2):.0f} dB SPL.")
         speaker = _Loudspeaker(card, full_scale_pa, min(MEASURING_DB_SPL, settings.max_level_db_spl))
-        aids_off, open_db = "put both aids in the ears, switched off", {}
+        ears, open_db = settings.card.ears, {}
+        aids_off = f"put {'both aids in the ears' if ears[1:] else 'the aid in the ear'}, switched off"
         if MICROPHONE in full_scale_pa:
             have_done(
                 f"Take the calibrator off, set the reference microphone beside the head, and {aids_off}"
             )
             speaker.measure()
         else:
-            have_done("Take the calibrator off, and leave both ears open, with no aid in them")
+            which = "both ears" if ears[1:] else "the ear"
+            have_done(f"Take the calibrator off, and leave {which} open, with no aid")
             speaker.measure()
             open_db = speaker.gains_db()
             have_done(f"Now {aids_off}")
         peak_db_spl, latency_ms = db_spl(speaker.output_pa**2), speaker.latency_s * 1000
         tell(f"The loudspeaker gives peaks of up to {peak_db_spl:.0f} dB SPL, after {latency_ms:.0f} ms.")
         gains_db = speaker.gains_db()
-    _check_aids_off(gains_db, open_db)
+    _check_aids_off(ears, gains_db, open_db)
     if "loopback" in gains_db:
         full_scale_pa["loopback"] = 10 ** (-np.median(gains_db["loopback"]) / 20)
     made = datetime.now(UTC)
@@ -71,14 +73,16 @@ def calibrate(
         full_scale_pa=full_scale_pa,
         output_pa=speaker.output_pa,
         equaliser_db=speaker.equaliser_db.round(2).tolist(),
-        unaided_db=(gains_db["left"].round(2).tolist(), gains_db["right"].round(2).tolist()),
+        unaided_db={ear: gains_db[ear].round(2).tolist() for ear in ears},
         latency_s=speaker.latency_s,
     )
 
 
-def _check_aids_off(gains_db: dict[str, np.ndarray], open_db: dict[str, np.ndarray]) -> None:
+def _check_aids_off(
+    ears: Sequence[Ear], gains_db: dict[str, np.ndarray], open_db: dict[str, np.ndarray]
+) -> None:
     """A skipped step would make every scenario too loud, or every working aid look dead."""
-    for ear in EARS:
+    for ear in ears:
         if np.median(gains_db[ear]) > MOST_UNAIDED_DB:
             raise HearingAidError(f"The {ear} ear amplifies. Switch its aid off, and calibrate again.")
         if open_db and np.abs(gains_db[ear] - open_db[ear]).max() < 1:
@@ -134,7 +138,7 @@ class _Loudspeaker:
     def __init__(self, card: Card, full_scale_pa: dict[str, float], level_db_spl: float) -> None:
         self._card, self._full_scale_pa, self._level_db_spl = card, full_scale_pa, level_db_spl
         self._by_microphone = MICROPHONE in full_scale_pa
-        self._listeners = [MICROPHONE] if self._by_microphone else list(EARS)
+        self._listeners = [MICROPHONE] if self._by_microphone else list(card.settings.ears)
         self.output_pa = 1.0
         self.equaliser_db = np.zeros(len(BANDS_HZ))
         self.latency_s = 0.0

@@ -3,18 +3,18 @@
 from collections.abc import Callable, Collection
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal, Self
 
 import numpy as np
 import scipy.fft
-from pydantic import AwareDatetime, PositiveFloat
+from pydantic import AwareDatetime, PositiveFloat, model_validator
 
 from hearing_aid.audio import Audio
-from hearing_aid.audio.events import EARS
+from hearing_aid.audio.events import EARS, Ear
 from hearing_aid.audio.levels import BANDS_HZ
 from hearing_aid.errors import HearingAidError
 from hearing_aid.files.schema import Schema
-from hearing_aid.project.rigs import CardSettings, RigSettings
+from hearing_aid.project.rigs import CardSettings, Coupler, RigSettings
 from hearing_aid.records.folder import read_record, safe_name
 from hearing_aid.records.run import Channel
 from hearing_aid.records.take import Take, Witnesses
@@ -28,7 +28,7 @@ SPARE_LATENCY_S = 0.1
 
 
 class Calibration(Schema):
-    format_version: Literal[1] = 1
+    format_version: Literal[2] = 2
     made: AwareDatetime
     expires: AwareDatetime
     card: CardSettings
@@ -38,9 +38,25 @@ class Calibration(Schema):
     """The pressure at the head for an output sample of 1.0."""
     equaliser_db: tuple[float, ...]
     """Per band, what makes the loudspeaker flat."""
-    unaided_db: tuple[tuple[float, ...], tuple[float, ...]]
+    unaided_db: dict[Ear, tuple[float, ...]]
     """Per ear and band, the gain from the head with the aids off."""
     latency_s: float
+
+    @model_validator(mode="before")
+    @classmethod
+    def _migrate(cls, stored: Any) -> Any:
+        """Version 1 always had two ears, and listed them left first."""
+        if isinstance(stored, dict) and stored.get("format_version") == 1:
+            unaided_db = stored.get("unaided_db")
+            by_ear = dict(zip(EARS, unaided_db, strict=True)) if isinstance(unaided_db, list) else unaided_db
+            return stored | {"format_version": 2, "unaided_db": by_ear}
+        return stored
+
+    @model_validator(mode="after")
+    def _covers_every_input(self) -> Self:
+        if lacking := (self.card.inputs.keys() - self.full_scale_pa) | {*self.card.ears} - {*self.unaided_db}:
+            raise ValueError(f"it has no figures for the input `{min(lacking)}`")
+        return self
 
 
 def calibration_path(name: str, settings: RigSettings, root: Path) -> Path:
@@ -55,13 +71,14 @@ def read_calibration(path: Path, card: CardSettings) -> Calibration:
     except HearingAidError as error:
         raise RigError("uncalibrated", str(error)) from error
     then, now = _wiring(calibration.card), _wiring(card)
-    if changed := [key for key in now if now[key] != then[key]]:
+    unused = {*EARS} - {*card.ears}
+    if changed := [key for key in now if now[key] != then[key] and key not in unused]:
         raise RigError("uncalibrated", f"The card's {', '.join(changed)} changed since {path} was made.")
     return calibration
 
 
 def _wiring(card: CardSettings) -> dict[str, object]:
-    """A card that only got another port's number is the same card."""
+    """Return what a calibration depends on. A card that only got another port's number is the same card."""
     names = {key: lasting_name(getattr(card, key) or "").replace("*", "") for key in ("name", "output_name")}
     return card.model_dump(exclude={"timeout_s", "environment"}) | names
 
@@ -72,7 +89,7 @@ def refuse_if_expired(calibration: Calibration) -> None:
 
 
 def equalised(sound: Audio, equaliser_db: Collection[float]) -> np.ndarray:
-    """Mono samples, filtered with no delay."""
+    """Return the mono samples, filtered with no delay."""
     if not any(equaliser_db):
         return sound.samples[:, 0]
     size = scipy.fft.next_fast_len(sound.length, real=True)
@@ -83,8 +100,9 @@ def equalised(sound: Audio, equaliser_db: Collection[float]) -> np.ndarray:
 
 
 class CalibratedCard:
-    def __init__(self, card: Card, calibration: Calibration) -> None:
+    def __init__(self, card: Card, calibration: Calibration, coupler: Coupler) -> None:
         self.card = card
+        self._coupler = coupler
         self.calibration = calibration
 
     def play(self, stimulus: Audio, seed: int, alongside: Collection[Callable[[WaitUntil], None]]) -> Take:
@@ -102,19 +120,21 @@ class CalibratedCard:
             )
         capture = self.card.exchange(loudspeaker, np.clip(digital.samples[:, 0], -1, 1), alongside)
 
+        ears = self.card.settings.ears
+
         def witness(role: str) -> Audio | None:
             samples = capture.inputs.get(role)
             return None if samples is None else Audio(samples * known.full_scale_pa[role], rate_hz)
 
         return Take(
-            recording=Audio(np.stack([capture.inputs[ear] for ear in EARS], axis=1), rate_hz),
+            recording=Audio(np.stack([capture.inputs[ear] for ear in ears], axis=1), rate_hz),
             channels={
-                ear: Channel(full_scale_pa=known.full_scale_pa[ear], coupler="ear-simulator") for ear in EARS
+                ear: Channel(full_scale_pa=known.full_scale_pa[ear], coupler=self._coupler) for ear in ears
             },
             stimulus=stimulus,
             programme_s=(0, stimulus.duration_s),
             witnesses=Witnesses(
-                dict(zip(EARS, known.unaided_db, strict=True)),
+                known.unaided_db,
                 witness("reference_microphone"),
                 witness("loopback"),
                 capture.flagged,

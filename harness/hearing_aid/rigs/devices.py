@@ -60,7 +60,7 @@ def _listed(devices: list[Device]) -> str:
 
 
 def suggest_card(devices: list[Device]) -> CardSettings:
-    """The likeliest card: on the most direct host API, with the most inputs."""
+    """Return the likeliest card: one with two inputs or more, on the most direct host API."""
 
     def directness(device: Device) -> int:
         return max((rank for rank, api in enumerate(DIRECT_APIS, 1) if api in device.host_api), default=0)
@@ -72,11 +72,13 @@ def suggest_card(devices: list[Device]) -> CardSettings:
     pairs = [
         (source, sink)
         for source, sink in itertools.product(devices, repeat=2)
-        if source.inputs >= 2 and sink.outputs and source.host_api == sink.host_api
+        if source.inputs and sink.outputs and source.host_api == sink.host_api
     ]
     if not pairs:
-        raise RigError("card-missing", "Found no sound card with two inputs and an output.")
-    source, sink = max(pairs, key=lambda pair: (directness(pair[0]), same_card(*pair), pair[0].inputs))
+        raise RigError("card-missing", "Found no sound card with an input and an output.")
+    source, sink = max(
+        pairs, key=lambda pair: (pair[0].inputs > 1, directness(pair[0]), same_card(*pair), pair[0].inputs)
+    )
     return CardSettings(
         host_api=source.host_api,
         name=lasting_name(source.name),
@@ -84,7 +86,7 @@ def suggest_card(devices: list[Device]) -> CardSettings:
         rate_hz=min(max(source.rate_hz, 44_100), 192_000),
         loudspeaker=1,
         left=1,
-        right=2,
+        right=2 if source.inputs > 1 else None,
     )
 
 

@@ -5,6 +5,7 @@ from typing import Protocol
 
 from hearing_aid.audio import Audio
 from hearing_aid.audio.events import Ear
+from hearing_aid.project.fitting import Fitting
 from hearing_aid.project.rigs import AidSetup
 from hearing_aid.records.movement import Movement, Obstacle
 from hearing_aid.records.run import Identity
@@ -22,7 +23,7 @@ class AudioDriver(Protocol):
 
 
 class AidControl(Protocol):
-    """Both aids of a pair."""
+    """The aids on the rig: one, or both of a pair."""
 
     def load(self, aid: AidSetup) -> None:
         """Flash or select the firmware."""
@@ -35,12 +36,22 @@ class AidControl(Protocol):
     def set_program(self, program: int | str) -> None: ...
 
     def set_volume(self, volume_db: float) -> None:
-        """Relative to the fitting, not to the last call."""
+        """Set the volume in dB from the fitted gain, not from the last call."""
 
     def mute(self, ears: Collection[Ear]) -> bool:
-        """Silence these aids and let the others play. False if that takes a person."""
+        """Silence these aids and let the others play. Return False if that takes a person."""
 
     def close(self) -> None: ...
+
+
+class FittingControl(AidControl, Protocol):
+    """An aid control that can also load a fitting, and may have a `change_earmould(fitting)` too.
+
+    An operator is asked for each of the two steps that a lab's driver lacks.
+    """
+
+    def fit(self, fitting: Fitting) -> None:
+        """Load the fitting. The rig then restarts the aids, and sets their program and volume itself."""
 
 
 class Mover(Protocol):

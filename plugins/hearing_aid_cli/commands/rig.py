@@ -11,7 +11,7 @@ from hearing_aid.errors import HearingAidError
 if TYPE_CHECKING:
     from hearing_aid.project.config import Project
 
-app = typer.Typer(name="rig", help="Find, calibrate and check a bench.", no_args_is_help=True)
+app = typer.Typer(name="rig", help="Find, calibrate and check a rig.", no_args_is_help=True)
 
 RigName = Annotated[str | None, typer.Argument(help="Needed if the project has several.", metavar="[RIG]")]
 Config = Annotated[Path | None, typer.Option(help="By default, the nearest hearing-aid.toml.")]
@@ -32,9 +32,11 @@ def list_cards() -> None:
                 typer.echo(
                     f"#   {device.name!r}: {device.inputs} in, {device.outputs} out, {device.rate_hz} Hz"
                 )
-    keys = suggest_card(devices).model_dump(exclude_unset=True, exclude_none=True)
+    card = suggest_card(devices)
+    if not card.right:
+        typer.echo('\n[rigs.bench]\nears = ["left"]')
     typer.echo("\n[rigs.bench.card]")
-    for key, value in keys.items():
+    for key, value in card.model_dump(exclude_unset=True, exclude_none=True).items():
         typer.echo(f"{key} = {json.dumps(value, ensure_ascii=False)}")
     typer.echo("# reference_microphone = 3\n# loopback = 4  # wired to output 2")
 
@@ -99,9 +101,8 @@ def check(
             findings = full_check(bench, _have_done)
         for finding in findings:
             failed |= bool(finding.problems)
-            typer.echo(
-                f"{'FAIL' if finding.problems else 'ok':5}{finding.check:13}{finding.measured}".rstrip()
-            )
+            outcome = "FAIL" if finding.problems else "ok" if finding.judged else "-"
+            typer.echo(f"{outcome:5}{finding.check:13}{finding.measured}".rstrip())
             for problem in finding.problems:
                 typer.echo(f"     {problem.code}: {problem.message} {problem.remedy}")
     raise typer.Exit(int(failed))

@@ -2,15 +2,15 @@
 
 import os
 import queue
+import re
 import threading
-from collections.abc import Collection
-from pathlib import Path
+from collections.abc import Collection, Sequence
 
 from hearing_aid.audio.events import Ear
-from hearing_aid.project.rigs import AidControlSettings, AidSetup, MoverSettings
+from hearing_aid.project.fitting import Fitting
+from hearing_aid.project.rigs import AidSetup, MoverSettings
 from hearing_aid.records.movement import Movement
 from hearing_aid.records.run import Identity
-from hearing_aid.rigs.drivers.requests import split_serial_numbers
 from hearing_aid.rigs.faults import RigError
 from hearing_aid.rigs.protocols import WaitUntil
 
@@ -18,6 +18,14 @@ KEYBOARD, SCREEN = ("CONIN$", "CONOUT$") if os.name == "nt" else ("/dev/tty", "/
 JOB_VARIABLES = ("CI", "JENKINS_URL", "TF_BUILD", "TEAMCITY_VERSION")
 """A job on Windows has a console that nobody sees."""
 PATIENCE_S = 600
+
+
+def split_serial_numbers(text: str) -> tuple[str, ...]:
+    return tuple(re.findall(r"[^\s,;]+", text))
+
+
+def _named(ears: Sequence[Ear]) -> str:
+    return "both aids" if len(ears) > 1 else f"the {ears[0]} aid"
 
 
 class Terminal:
@@ -55,31 +63,56 @@ class Terminal:
         self.ask(f"{task}, then press Enter.")
 
 
+def have_fitted(fitting: Fitting) -> None:
+    _have_done(f"Load the fitting {fitting.name} ({fitting.summary}) into {_named(fitting.ears)}", "fit")
+
+
+def have_earmould_changed(fitting: Fitting) -> None:
+    _have_done(f"Put the earmould {fitting.earmould} on {_named(fitting.ears)}", "change_earmould")
+
+
+def _have_done(task: str, verb: str) -> None:
+    """Ask the operator for a step that the rig's driver cannot take."""
+    try:
+        Terminal().have_done(task)
+    except RigError as error:
+        message = f"{task}: the aids' driver has no `{verb}` for this. {error.problem.message}"
+        raise RigError("unattended", message) from None
+
+
 class OperatorControl:
-    def __init__(self, settings: AidControlSettings, root: Path) -> None:
+    def __init__(self, ears: Sequence[Ear]) -> None:
         self._terminal = Terminal()
         self._volume_db = 0.0
+        self._ears = ears
 
     def load(self, aid: AidSetup) -> None:
         if aid.image:
-            self._terminal.have_done(f"Load {aid.image} into both aids")
+            self._terminal.have_done(f"Load {aid.image} into {_named(self._ears)}")
+
+    def fit(self, fitting: Fitting) -> None:
+        self._ears = fitting.ears
+        have_fitted(fitting)
+
+    def change_earmould(self, fitting: Fitting) -> None:
+        have_earmould_changed(fitting)
 
     def reset(self) -> None:
-        self._terminal.have_done("Restart both aids, put them on the ears, wait until they have started")
+        self._terminal.have_done(f"Restart {_named(self._ears)} in the rig's ears, wait for the start-up")
         self._volume_db = 0
 
     def identify(self) -> Identity:
         # The expected version is not shown: it would be copied instead of read off the aids.
         firmware = self._terminal.ask("Firmware version that the aids show:")
-        numbers = split_serial_numbers(self._terminal.ask("Serial numbers, left and right:"))
+        numbers = split_serial_numbers(self._terminal.ask(f"Serial numbers, {' and '.join(self._ears)}:"))
         return Identity(firmware=firmware, serial_numbers=numbers, source="typed by operator")
 
     def set_program(self, program: int | str) -> None:
-        self._terminal.have_done(f"Select program {program} on both aids")
+        self._terminal.have_done(f"Select program {program} on {_named(self._ears)}")
 
     def set_volume(self, volume_db: float) -> None:
         if volume_db != self._volume_db:
-            self._terminal.have_done(f"Set the volume of both aids to {volume_db:+g} dB")
+            self._terminal.have_done(f"Set the volume of {_named(self._ears)} to {volume_db:+g} dB")
             self._volume_db = volume_db
 
     def mute(self, ears: Collection[Ear]) -> bool:
@@ -92,7 +125,7 @@ class OperatorControl:
 class OperatorMover:
     notice_s = 4.0
 
-    def __init__(self, settings: MoverSettings, root: Path) -> None:
+    def __init__(self, settings: MoverSettings) -> None:
         self.objects = settings.objects
         self._counting = threading.Lock()
         self._terminal = Terminal()

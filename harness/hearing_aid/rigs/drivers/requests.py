@@ -1,28 +1,26 @@
 """The command and serial drivers: each verb is a request that the rig's table spells out."""
 
-import re
 import threading
 import time
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from contextlib import nullcontext
 from pathlib import Path
 
-from hearing_aid.audio.events import EARS, Ear
+from hearing_aid.audio.events import Ear
+from hearing_aid.project.fitting import Fitting
 from hearing_aid.project.rigs import AidControlSettings, AidSetup, MoverSettings
 from hearing_aid.records.movement import Movement
 from hearing_aid.records.run import Identity
 from hearing_aid.rigs.drivers.links import open_link
+from hearing_aid.rigs.drivers.operator import have_earmould_changed, have_fitted, split_serial_numbers
 from hearing_aid.rigs.faults import RigError
 from hearing_aid.rigs.protocols import WaitUntil
 
 
-def split_serial_numbers(text: str) -> tuple[str, ...]:
-    return tuple(re.findall(r"[^\s,;]+", text))
-
-
 class RequestControl:
-    def __init__(self, settings: AidControlSettings, root: Path) -> None:
+    def __init__(self, settings: AidControlSettings, root: Path, ears: Sequence[Ear]) -> None:
         self._settings = settings
+        self._ears = ears
         self._link = open_link(settings, root)
 
     def _ask(self, verb: str, **values: object) -> str:
@@ -39,6 +37,25 @@ class RequestControl:
             raise RigError("driver-failed", f"`flash` has no {{image}}, so it would not load {aid.image}.")
         if aid.image or (by_version and aid.firmware):
             self._ask("flash", image=aid.image, firmware=aid.firmware or "")
+
+    def fit(self, fitting: Fitting) -> None:
+        self._ears = fitting.ears
+        if not self._settings.fit:
+            have_fitted(fitting)
+            return
+        for ear in fitting.ears if "{ear}" in str(self._settings.fit) else fitting.ears[:1]:
+            curve = fitting.audiograms[ear]
+            points = zip(curve.frequencies_hz, curve.thresholds_db_hl, strict=True)
+            audiogram = " ".join(f"{hz:g}:{db_hl:g}" for hz, db_hl in points)
+            self._ask(
+                "fit", fitting=fitting.name, ear=ear, audiogram=audiogram, earmould=fitting.earmould or ""
+            )
+
+    def change_earmould(self, fitting: Fitting) -> None:
+        if self._settings.change_earmould:
+            self._ask("change_earmould", earmould=fitting.earmould)
+        else:
+            have_earmould_changed(fitting)
 
     def reset(self) -> None:
         if self._settings.reset:
@@ -64,7 +81,7 @@ class RequestControl:
 
     def mute(self, ears: Collection[Ear]) -> bool:
         if self._settings.mute:
-            for ear in EARS:
+            for ear in self._ears:
                 self._ask("mute" if ear in ears else "unmute", ear=ear)
         return bool(self._settings.mute)
 
