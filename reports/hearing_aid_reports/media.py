@@ -5,6 +5,7 @@ ear gets a small file of its own, at a safe level.
 """
 
 import math
+from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -14,7 +15,7 @@ import soundfile
 from PIL import Image
 
 from hearing_aid.audio import Audio, pascal, read_audio
-from hearing_aid.audio.events import frame_count
+from hearing_aid.audio.events import Event, frame_count
 from hearing_aid.audio.spectra import BIN_HZ, power_spectrogram, read_padded
 from hearing_aid.errors import HearingAidError
 from hearing_aid.files import text_sha256
@@ -28,6 +29,7 @@ QUIET_DB_SPL = 50
 FLAC_BLOCK = 1152
 MOST_COLUMNS = 1600
 RANGE_DB = 60
+USUAL_TOP_HZ = 10_000
 _SHADES = np.array([(255, 255, 255), (205, 220, 236), (104, 143, 188), (33, 64, 116), (4, 10, 28)])
 _PALETTE = np.stack(
     [np.interp(np.linspace(0, len(_SHADES) - 1, 256), range(len(_SHADES)), part) for part in _SHADES.T],
@@ -71,17 +73,28 @@ def _write(source: Source, run_folder: Path, page_folder: Path) -> Media | None:
         return None
     np.nan_to_num(audio.samples, copy=False, posinf=0, neginf=0)
     audio.samples[:] *= np.array(source.full_scale_pa, dtype=np.float32)
-    stem = f"{MEDIA_FOLDER}/{text_sha256(source)[:16]}"
+    return write_copies(audio, page_folder, text_sha256(source)[:16], source.spectrogram_to_hz)
+
+
+def top_hz(events: Iterable[Event]) -> float:
+    """Return the highest frequency that a spectrogram with these events must show."""
+    highest_hz = max((event.high_hz or 0 for event in events), default=0)
+    return USUAL_TOP_HZ if highest_hz <= 1.02 * USUAL_TOP_HZ else 2 * USUAL_TOP_HZ
+
+
+def write_copies(audio: Audio, page_folder: Path, name: str, spectrogram_to_hz: float | None) -> Media:
+    """Write a listening copy of each channel of `audio`, which is in pascal, and a spectrogram if asked."""
+    stem = f"{MEDIA_FOLDER}/{name}"
     (page_folder / MEDIA_FOLDER).mkdir(parents=True, exist_ok=True)
 
     channels, full_scale_pa = listening_copy(audio)
     sounds = [f"{stem}-{index}.flac" for index in range(len(channels))]
-    for name, samples in zip(sounds, channels, strict=True):
-        soundfile.write(page_folder / name, samples, audio.rate_hz, compression_level=0)
-    pictures = spectrograms(audio, source.spectrogram_to_hz) if source.spectrogram_to_hz else []
+    for address, samples in zip(sounds, channels, strict=True):
+        soundfile.write(page_folder / address, samples, audio.rate_hz, compression_level=0)
+    pictures = spectrograms(audio, spectrogram_to_hz) if spectrogram_to_hz else []
     images = [f"{stem}-{index}.jpg" for index in range(len(pictures))]
-    for name, picture in zip(images, pictures, strict=True):
-        picture.save(page_folder / name, quality=60)
+    for address, picture in zip(images, pictures, strict=True):
+        picture.save(page_folder / address, quality=60)
     return Media(sounds, images, full_scale_pa)
 
 

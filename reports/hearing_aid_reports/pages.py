@@ -8,7 +8,9 @@ from urllib.parse import quote
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
+from hearing_aid.errors import HearingAidError
 from hearing_aid.files import write_text
+from hearing_aid.sign_off.bundle import is_bundle
 
 
 def number(value: float | None, unit: str = "", digits: int = 3) -> str:
@@ -34,6 +36,11 @@ def link(target: Path, page: Path) -> str:
     if target.drive != page.drive:
         return target.as_uri()
     return quote(Path(os.path.relpath(target, page.parent)).as_posix())
+
+
+def refuse_inside_bundle(path: Path) -> None:
+    if any(map(is_bundle, (path.resolve(), *path.resolve().parents))):
+        raise HearingAidError(f"{path}: would change a sign-off bundle. Name a place outside it.")
 
 
 @cache

@@ -1,21 +1,29 @@
 """The sign-off page, in its bundle."""
 
 from collections import Counter, defaultdict
+from collections.abc import Sequence
 from datetime import UTC, datetime
 from itertools import count
 from pathlib import Path
 
 from hearing_aid.records.folder import read_run
 from hearing_aid.records.run import ItemRecord, RunRecord
+from hearing_aid.review.answers import read_review
+from hearing_aid.review.subject import run_subject
+from hearing_aid.review.summary import summary
 from hearing_aid.sign_off.bundle import write_bundle
 from hearing_aid.sign_off.decision import Decision, decide
 from hearing_aid.sign_off.integrity import intact_files
 from hearing_aid.sign_off.waivers import read_waivers
-from hearing_aid_reports.pages import render
+from hearing_aid_reports.pages import refuse_inside_bundle, render
 
 
 def sign_off(
-    folder: Path, out: Path | None = None, waivers: Path | None = None, draft: bool = False
+    folder: Path,
+    out: Path | None = None,
+    waivers: Path | None = None,
+    draft: bool = False,
+    review_files: Sequence[Path] = (),
 ) -> tuple[Path, Decision]:
     """Write the bundle, by default in a new folder beside the run. Only a draft may have obstacles."""
     run = read_run(folder)
@@ -25,7 +33,10 @@ def sign_off(
         decision.require_no_obstacles(folder)
     if waivers:
         evidence["waivers.toml"] = waivers
+    reviews = [read_review(path, run_subject(run, folder)) for path in review_files]
+    evidence |= {f"review-{number}.json": path for number, path in enumerate(review_files, 1)}
     out = out or _new_folder(folder.resolve(), "sign-off-draft" if draft else "sign-off")
+    refuse_inside_bundle(out)
 
     def page(digest: str) -> str:
         return render(
@@ -38,6 +49,7 @@ def sign_off(
             made=datetime.now(UTC),
             requirements=_requirements(run),
             limits=_limits(run),
+            reviews=[(review.file, summary(review)) for review in reviews],
         )
 
     write_bundle(out, evidence, page, decision.caveat(draft))

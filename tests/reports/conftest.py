@@ -27,7 +27,8 @@ def visit(browser):
     page.on("pageerror", lambda error: trouble.append(error))
     page.on("dialog", lambda dialog: (trouble.append(dialog.message), dialog.dismiss()))
     page.on(
-        "request", lambda request: request.url.startswith(("file:", "data:")) or trouble.append(request.url)
+        "request",
+        lambda request: request.url.startswith(("file:", "data:", "blob:")) or trouble.append(request.url),
     )
 
     def visit(path, fragment=""):

@@ -1,4 +1,8 @@
 import shutil
+from functools import partial
+from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
+from itertools import pairwise
+from threading import Thread
 
 import pytest
 
@@ -9,6 +13,10 @@ from support import stored_runs as made
 NOTE_SEEKS = (
     "() => { document.querySelector('audio').onseeking = ({ target }) => window.sought = target.currentTime }"
 )
+SETTLED = """before => {
+    const { src, readyState, seeking } = document.querySelector('audio');
+    return src != before && readyState >= 2 && !seeking;
+}"""
 
 
 @pytest.fixture(scope="module")
@@ -63,6 +71,100 @@ def test_the_table_filters(visit, report):
     assert rows(page) == ["alarm", "detector"]
 
 
+def test_a_requirement_selects_only_its_own_tests(visit, tmp_path):
+    items = (made.scenario(name=f"test-{id}", requirements=(id,)) for id in ("FB-1", "FB-12"))
+    page = visit(write_run_report(made.store(tmp_path, *items)))
+    page.fill("#filter", "fb-1")
+    assert rows(page) == ["test-FB-1"]
+
+
+def opened(page):
+    return page.locator(".item[open]:visible > summary b").all_inner_texts()
+
+
+def test_filter_sort_and_open_sections_survive_a_reload(visit, report):
+    page = visit(report)
+    page.select_option("#verdict", "failed")
+    page.get_by_role("button", name="Howl", exact=True).dblclick()
+    page.click("[id='test-speech phone'] > summary")
+    page.click("#test-music > summary")
+    page.wait_for_url(lambda url: "open=music" not in url and "open=speech" in url)
+    page.reload()
+    assert (page.input_value("#verdict"), rows(page)) == ("failed", ["speech phone", "music"])
+    assert opened(page) == ["speech phone"]
+
+
+@pytest.mark.parametrize("link", ["#cause-firmware .listen", "#cause-firmware a"])
+def test_back_returns_to_the_findings_with_their_filter(visit, report, link):
+    page = visit(report)
+    page.fill("#filter", "alarm")
+    page.locator(link).first.click()
+    assert (page.input_value("#filter"), opened(page)) == ("", ["music"])
+    assert page.evaluate("scrollY") > 300
+    page.go_back()
+    page.wait_for_function("scrollY < 300")
+    assert (page.input_value("#filter"), rows(page)) == ("alarm", ["alarm"])
+    assert audio(page, "paused")
+
+
+def test_a_link_pasted_into_the_open_page_opens_its_section(visit, report):
+    visit(report)
+    page = visit(report, "#test-alarm")
+    page.wait_for_selector("#test-alarm[open]")
+
+
+def test_a_server_without_range_requests_keeps_the_place(browser, report):
+    server = ThreadingHTTPServer(("127.0.0.1", 0), partial(SimpleHTTPRequestHandler, directory=report.parent))
+    Thread(target=server.serve_forever).start()
+    try:
+        with browser.new_page() as page:
+            page.goto(f"http://127.0.0.1:{server.server_port}/")
+            page.locator("#test-music .position").fill("2")
+            for name, expected_s in {"right": 2, "reference": 2 - made.LAG_S}.items():
+                before = audio(page, "src")
+                page.click(f"#test-music [data-name={name}]")
+                page.wait_for_function(SETTLED, arg=before)
+                assert audio(page, "currentTime") == pytest.approx(expected_s, abs=0.005)
+    finally:
+        server.shutdown()
+        server.server_close()
+
+
+def test_an_event_loops_and_one_key_switches_to_the_baseline(visit, report):
+    page = visit(report)
+    page.evaluate(
+        "() => { window.seeks = []; document.querySelector('audio').onseeking = "
+        "({ target }) => seeks.push(target.currentTime) }"
+    )
+    page.click("#cause-firmware .listen")
+    page.keyboard.press("l")
+    page.keyboard.press("b")
+    assert page.inner_text("#test-music .tracks [aria-pressed=true]") == "Baseline right"
+    start_s = made.HOWL.start_s - 0.3 - made.LAG_S + made.BASELINE_LAG_S
+    page.wait_for_function("at => seeks.length > 2 && Math.abs(seeks.at(-1) - at) < 0.001", arg=start_s)
+    page.keyboard.press("b")
+    assert page.inner_text("#test-music .tracks [aria-pressed=true]") == "Right"
+    assert page.inner_text("#test-music .play") == "Pause"
+    page.click("#test-music > summary")
+    page.wait_for_function("document.querySelector('#test-music .play').textContent == 'Play'")
+    assert audio(page, "paused")
+
+
+def test_no_link_plays_a_raw_recording(visit, report):
+    page = visit(report)
+    assert page.locator("a[href$='.flac'], a[href$='.wav']").count() == 0
+    assert "takes/music/1-1.flac" in page.inner_text("#test-music .files")
+
+
+def test_a_phone_shows_the_page_with_no_sideways_scrolling_or_overprinted_times(visit, report):
+    page = visit(report)
+    page.set_viewport_size({"width": 390, "height": 800})
+    assert page.evaluate("document.documentElement.scrollWidth") == 390
+    labels = [one.bounding_box() for one in page.locator("#test-music .axis i:visible").all()]
+    assert len(labels) >= 2
+    assert all(one["x"] + one["width"] <= other["x"] for one, other in pairwise(labels))
+
+
 def test_the_table_sorts_by_keyboard(visit, report):
     page = visit(report)
     howl = page.get_by_role("button", name="Howl", exact=True)
@@ -109,11 +211,10 @@ def test_playing_goes_on_through_a_switch(visit, report):
     page.locator("#test-music .position").fill("1")
     page.evaluate(NOTE_SEEKS)
     # In one go, since a slow machine could reach the end between two calls.
-    assert not page.locator("#test-music").evaluate(
+    page.locator("#test-music").evaluate(
         """item => {
             item.querySelector('.play').click();
             item.querySelector('[data-name=right]').click();
-            return document.querySelector('audio').paused;
         }"""
     )
     page.wait_for_function("document.querySelector('audio').currentTime > 1.1")

@@ -18,14 +18,13 @@ def report(
 ) -> None:
     """Render a run again, set two runs side by side, or plot a folder of runs."""
     from hearing_aid.records.folder import RECORD_NAME, folder_of
-    from hearing_aid.sign_off.bundle import is_bundle
+    from hearing_aid_reports.pages import refuse_inside_bundle
 
     def page(default: Path) -> Path:
         path = (
             default if out is None else out if out.suffix.lower() in (".html", ".htm") else out / default.name
         )
-        if any(map(is_bundle, path.resolve().parents)):
-            raise HearingAidError(f"{path}: would change a sign-off bundle. Give --out a place outside it.")
+        refuse_inside_bundle(path)
         return path
 
     folders = [folder_of(path) for path in paths]
@@ -55,6 +54,10 @@ def sign_off(
     out: Annotated[Path | None, typer.Option(help="A new folder. By default, one beside the run.")] = None,
     waivers: Annotated[Path | None, typer.Option(help="A TOML file of accepted failures.")] = None,
     draft: Annotated[bool, typer.Option("--draft", help="Render any run, marked on every page.")] = False,
+    review: Annotated[
+        list[Path] | None,
+        typer.Option(exists=True, dir_okay=False, help="A listening review to show. It may be repeated."),
+    ] = None,
 ) -> None:
     """Write a page to sign and a bundle of the evidence.
 
@@ -65,7 +68,7 @@ def sign_off(
     from hearing_aid.sign_off.bundle import CAVEATS, PAGE
     from hearing_aid_reports import sign_off_page
 
-    bundle, decision = sign_off_page.sign_off(folder_of(run), out, waivers, draft)
+    bundle, decision = sign_off_page.sign_off(folder_of(run), out, waivers, draft, review or ())
     if caveat := decision.caveat(draft):
         typer.echo("\n  ".join([CAVEATS[caveat], *decision.obstacles]))
     typer.echo(f"Bundle: {bundle}\nPage: {bundle / PAGE}")

@@ -1,88 +1,99 @@
-// One audio element serves every take. Positions are in the recording's time; each track has an offset from it.
+// The controls of each take. One take at a time is current, and the keys act on it.
 {
   const LEAD_S = 0.3;
-  const audio = document.querySelector("audio");
-  let take, track, stopAt;
-  let level = 0.4;
+  let take;
+  const sound = new Sound(show, () => {
+    take.querySelector("output").value = "The audio is missing. Unpack the whole run folder, or run hearing-aid report on it.";
+  });
 
-  const position = () => audio.currentTime - Number(track.dataset.offset);
-  const trackOf = (section, name) => section.querySelector(`.tracks [data-name="${name}"]`);
+  const trackNamed = (section, name) => section.querySelector(`.tracks [data-name="${name}"]`);
   const chosenTrack = (section) => section.querySelector(".tracks [aria-pressed=true]");
-  const positionOf = (section) => (section === take ? position() : Number(section.querySelector(".position").value));
+  const positionOf = (section) => (section === take ? sound.position : Number(section.querySelector(".position").value));
 
   function show() {
-    const at = position();
-    take.style.setProperty("--at", Math.min(at / take.dataset.duration, 1));
-    take.querySelector(".position").value = at;
-    take.querySelector(".play").textContent = audio.paused ? "Play" : "Pause";
+    take.style.setProperty("--at", Math.min(sound.position / take.dataset.duration, 1));
+    take.querySelector(".position").value = sound.position;
+    take.querySelector(".play").textContent = sound.playing ? "Pause" : "Play";
   }
 
-  function follow() {
-    if (position() >= stopAt) {
-      audio.pause();
-      stopAt = undefined;
-    }
-    show();
-    if (!audio.paused) requestAnimationFrame(follow);
+  function makeCurrent(section) {
+    if (section === take) return;
+    sound.pause();
+    select();
+    take?.classList.remove("current");
+    take = section;
+    take.classList.add("current");
+  }
+
+  function select(event) {
+    take?.querySelector(".event.playing")?.classList.remove("playing");
+    event?.classList.add("playing");
+    sound.span = event && [Math.max(event.dataset.start - LEAD_S, 0), Number(event.dataset.end) + LEAD_S];
+    if (event) take.querySelector("output").value = event.title;
   }
 
   function cue(button, at, playing) {
-    if (!button) return;
-    const section = button.closest(".take");
-    audio.pause();
-    if (take && take !== section) {
-      show();
-      take.classList.remove("current");
-      stopAt = undefined;
-    }
-    take = section;
-    take.classList.add("current");
+    makeCurrent(button.closest(".take"));
     for (const other of button.parentElement.children) other.ariaPressed = other === button;
-    if (button !== track) audio.src = button.dataset.address;
-    track = button;
-    audio.volume = level * track.dataset.volume;
-    audio.currentTime = Math.max(at + Number(track.dataset.offset), 0);
-    // A later click cancels this request, which is no fault. A file that cannot be played raises "error".
-    if (playing) audio.play().catch(() => {});
-    show();
+    const { address, offset, volume } = button.dataset;
+    sound.cue({ address, offset: Number(offset), volume: Number(volume) }, at, playing);
   }
 
   function seek(section, at) {
-    stopAt = undefined;
-    cue(chosenTrack(section), at, section === take && !audio.paused);
+    if (!chosenTrack(section)) return;
+    select();
+    cue(chosenTrack(section), at, section === take && sound.playing);
   }
 
-  function playEvent(section, event) {
-    cue(trackOf(section, event.parentElement.dataset.ear), event.dataset.start - LEAD_S, true);
-    if (section !== take) return;
-    stopAt = Number(event.dataset.end) + LEAD_S;
-    document.querySelector(".event.playing")?.classList.remove("playing");
-    event.classList.add("playing");
-    section.querySelector("output").value = event.title;
+  function playFrom(section, ear, at, event) {
+    if (!chosenTrack(section)) return;
+    makeCurrent(section);
+    select(event);
+    cue(trackNamed(section, ear) ?? chosenTrack(section), Math.max(at - LEAD_S, 0), true);
   }
 
   function togglePlay(section) {
-    const ended = section === take && audio.ended;
-    cue(chosenTrack(section), ended ? 0 : positionOf(section), section !== take || audio.paused);
+    if (section === take && sound.playing) return sound.pause();
+    const over = section === take && sound.atEnd;
+    cue(chosenTrack(section), over ? (sound.span?.[0] ?? 0) : positionOf(section), true);
   }
 
-  function listen({ recording, ear, at }) {
-    const section = [...document.querySelectorAll(".take")].find((one) => one.dataset.recording === recording);
-    if (!section) return;
-    Object.assign(section.closest(".item"), { open: true, hidden: false });
-    section.scrollIntoView({ block: "center" });
+  // Once an event has been played to its end, a switch plays it again in the new track.
+  function switchTo(button) {
+    if (!button) return;
+    const section = button.closest(".take");
+    if (section === take && sound.span && sound.atEnd) cue(button, sound.span[0], true);
+    else cue(button, positionOf(section), section === take && sound.playing);
+  }
+
+  function switchWithBaseline() {
+    const { name } = chosenTrack(take).dataset;
+    switchTo(trackNamed(take, name.startsWith("baseline ") ? name.replace("baseline ", "") : `baseline ${name}`));
+  }
+
+  function toggleLoop() {
+    sound.looping = !sound.looping;
+    for (const button of document.querySelectorAll(".loop")) button.ariaPressed = sound.looping;
+    if (sound.looping && sound.span && !sound.playing) togglePlay(take);
+  }
+
+  function listen({ take: id, ear, at, gate }) {
+    const section = document.getElementById(id);
+    goTo(section);
     section.querySelector(".play")?.focus({ preventScroll: true });
-    stopAt = undefined;
-    cue(trackOf(section, ear), at - LEAD_S, true);
+    const events = [...section.querySelectorAll(`[data-ear="${ear}"] .event`)];
+    const event = events.find((one) => one.classList.contains(gate) && Math.abs(one.dataset.start - at) < 0.05);
+    playFrom(section, ear, Number(at), event);
   }
 
   document.addEventListener("click", ({ target, clientX }) => {
     const section = target.closest(".take");
     if (target.matches(".listen")) listen(target.dataset);
-    else if (target.matches(".event")) playEvent(section, target);
+    else if (target.matches(".event")) playFrom(section, target.parentElement.dataset.ear, target.dataset.start, target);
     else if (target.matches(".play")) togglePlay(section);
-    else if (target.matches(".tracks button")) cue(target, positionOf(section), section === take && !audio.paused);
-    else if (target.closest(".plot")) {
+    else if (target.matches(".loop")) toggleLoop();
+    else if (target.matches(".tracks button")) switchTo(target);
+    else if (section && target.closest(".plot")) {
       const { left, width } = target.closest(".plot").getBoundingClientRect();
       seek(section, ((clientX - left) / width) * section.dataset.duration);
     }
@@ -90,13 +101,22 @@
   document.addEventListener("input", ({ target }) => {
     if (target.matches(".position")) seek(target.closest(".take"), Number(target.value));
     if (target.matches(".volume")) {
-      level = Number(target.value);
-      for (const slider of document.querySelectorAll(".volume")) slider.value = level;
-      if (track) audio.volume = level * track.dataset.volume;
+      sound.level = Number(target.value);
+      for (const slider of document.querySelectorAll(".volume")) slider.value = target.value;
     }
   });
-  audio.onplay = follow;
-  audio.onerror = () => {
-    take.querySelector("output").value = "The audio is missing. Unpack the whole run folder, or run hearing-aid report on it.";
-  };
+  document.addEventListener("keydown", (event) => {
+    if (!take?.checkVisibility()) return;
+    const key = commandKey(event);
+    if (key === "p") togglePlay(take);
+    else if (key === "l") toggleLoop();
+    else if (key === "b") switchWithBaseline();
+    else if (/^[1-9]$/.test(key)) switchTo(take.querySelector(".tracks").children[key - 1]);
+  });
+
+  // The sound stops when its Pause button is hidden, or the reader goes back.
+  const pauseIfHidden = () => take?.closest("details:not([open]), [hidden]") && sound.pause();
+  document.addEventListener("toggle", pauseIfHidden, true);
+  document.addEventListener("input", pauseIfHidden);
+  addEventListener("popstate", () => sound.pause());
 }
