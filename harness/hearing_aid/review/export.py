@@ -85,7 +85,8 @@ def _judged_frames(track: Track, answered: Answered) -> np.ndarray:
         judged[frame_count(question.start_s) : frame_count(question.end_s)] = True
     open_events = set(track.events) - {question.event for question in settled}
     open_stretches = [question for question, _ in answered if not question.event and question not in settled]
-    for one in (*open_events, *open_stretches):
+    unjudged: list[Event | Question] = [*open_events, *open_stretches]
+    for one in unjudged:
         judged[frame_count(one.start_s - CLEARANCE_S) : frame_count(one.end_s + CLEARANCE_S)] = False
     return judged
 
