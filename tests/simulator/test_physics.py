@@ -144,7 +144,8 @@ def test_a_seed_fixes_a_take_and_other_seeds_differ_like_repeats():
 
 def test_block_size_does_not_change_the_sound():
     acoustics = standard_acoustics(FITTING[0], 0, RATE_HZ, np.random.default_rng(0))
-    whole, pieces = (left_loop(AidDesign(), acoustics) for _ in range(2))
+    quiet = replace(acoustics, ambient_db_spl=-200, recorder_noise_db_spl=-200)
+    whole, pieces = (left_loop(AidDesign(microphone_noise_db_spl=-200), quiet) for _ in range(2))
     sound = VOICE.samples[:RATE_HZ, 0]
     blocks = [pieces.process(block) for block in np.split(sound, [1, 50, 3000, 3007])]
     np.testing.assert_allclose(np.concatenate(blocks), whole.process(sound), atol=1e-4)

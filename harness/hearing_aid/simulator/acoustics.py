@@ -1,7 +1,8 @@
 """What surrounds a simulated aid: feedback paths, room and noise."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import get_args
+from typing import NamedTuple, get_args
 
 import numpy as np
 
@@ -17,6 +18,14 @@ _PATH_S = 0.0048
 _FFT_SIZE = 2048
 
 
+class Shade(NamedTuple):
+    """What an obstacle does to the sound that arrives from outside."""
+
+    direct_gain: float
+    echo_gain: float
+    echo_lag_samples: int
+
+
 @dataclass(frozen=True)
 class EarAcoustics:
     """Impulse responses at the aid's sample rate, and noise levels."""
@@ -30,8 +39,8 @@ class EarAcoustics:
     leak_db: float = -15
     """The gain of the low frequencies that pass the earmould."""
     leak_below_hz: float = 500
-    shading: np.ndarray | None = None
-    """How each of OBSTACLES, at its closest, filters the sound that arrives from outside."""
+    shading: Sequence[Shade] | None = None
+    """One for each of OBSTACLES, at its closest."""
 
     def without_feedback(self) -> "EarAcoustics":
         return replace(self, rest_path=np.zeros(1), near_paths=np.zeros((len(OBSTACLES), 1)))

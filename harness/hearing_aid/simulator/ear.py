@@ -5,12 +5,15 @@ from typing import Protocol
 
 import numpy as np
 from scipy.signal import lfilter, oaconvolve
+from scipy.special import ndtri
 
 from hearing_aid.audio import pascal
 from hearing_aid.audio.events import EARS, Ear
 from hearing_aid.records.movement import Movement
 from hearing_aid.simulator.acoustics import OBSTACLES, EarAcoustics
 from hearing_aid.simulator.truth import Gated
+
+_NORMAL_VALUES = ndtri((np.arange(1 << 16) + 0.5) / (1 << 16)).astype(np.float32)
 
 
 @dataclass(frozen=True)
@@ -69,7 +72,9 @@ def leak_filter(acoustics: EarAcoustics, rate_hz: int) -> tuple[np.ndarray, np.n
 
 
 def white_noise(rng: np.random.Generator, level_db_spl: float, length: int) -> np.ndarray:
-    noise = rng.standard_normal(length, dtype=np.float32)
+    """Return Gaussian noise. Looking it up is five times as fast as drawing it, and takes are full of it."""
+    picks = rng.bit_generator.random_raw(length // 4 + 1).view(np.uint16)[:length]
+    noise = _NORMAL_VALUES.take(picks, mode="wrap")
     noise *= pascal(level_db_spl)
     return noise
 
@@ -158,9 +163,11 @@ class AcousticLoop:
             start, stop = np.clip(ends, 0, len(outside)).astype(int)
             if start < stop:
                 near = outside[start:stop]
-                response = self.acoustics.shading[OBSTACLES.index(movement.object)]
+                direct, echo, lag = self.acoustics.shading[OBSTACLES.index(movement.object)]
+                change = (direct - 1) * near
+                change[lag:] += echo * near[:-lag]
                 time_s = (self._samples_done + np.arange(start, stop)) / self.rate_hz
-                near += _closeness(movement, time_s) * (np.convolve(near, response)[: len(near)] - near)
+                near += _closeness(movement, time_s) * change
         return outside
 
 

@@ -5,7 +5,6 @@ main resonance. A phone raised those paths by 2 to 6 dB. The figures for hand an
 """
 
 from dataclasses import dataclass
-from functools import cache
 
 import numpy as np
 
@@ -14,6 +13,7 @@ from hearing_aid.intelligibility.audiogram import Audiogram
 from hearing_aid.simulator.acoustics import (
     OBSTACLES,
     RATE_HZ,
+    Shade,
     standard_acoustics,
     synthetic_path,
     with_reflection,
@@ -45,8 +45,8 @@ _RIGHT_EAR_PITCH = 1.04
 # For each of OBSTACLES: the strength and lag of its echo, and how much it raises the feedback path's peak.
 _ECHOES = [(0.5, 0.00028, 8.0), (0.7, 0.00012, 5.0), (0.6, 0.00055, 4.0)]
 # The gain of the sound from outside. An obstacle scoops it into one ear, and screens the other.
-_SHADING_DB = {"left": (3.0, 3.0, 3.0), "right": (-5.0, -5.0, -5.0)}
-_SHADING_ECHO = 0.3
+_SHADING_DB = {"left": 5, "right": -7}
+_SHADING_ECHO = 0.2
 
 
 def built_in(name: str, ear: Ear) -> Earmould:
@@ -78,14 +78,9 @@ def with_obstacles(rest_path: np.ndarray, rate_hz: int) -> np.ndarray:
     return np.array(paths)
 
 
-@cache
-def shading(ear: Ear, rate_hz: int) -> np.ndarray:
-    """Return how each of OBSTACLES filters the sound from outside."""
-    responses = np.zeros((len(OBSTACLES), rate_hz // 1000), dtype=np.float32)
-    for response, (_, lag_s, _), gain_db in zip(responses, _ECHOES, _SHADING_DB[ear], strict=True):
-        response[0], response[round(lag_s * rate_hz)] = 1, _SHADING_ECHO
-        response *= 10 ** (gain_db / 20) / np.linalg.norm(response)
-    return responses
+def shading(ear: Ear, rate_hz: int) -> list[Shade]:
+    gain = 10 ** (_SHADING_DB[ear] / 20)
+    return [Shade(gain, gain * _SHADING_ECHO, round(lag_s * rate_hz)) for _, lag_s, _ in _ECHOES]
 
 
 def at_rate(paths: np.ndarray, from_hz: float, to_hz: int, taps: int) -> np.ndarray:

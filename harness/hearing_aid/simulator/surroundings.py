@@ -154,7 +154,7 @@ class Surroundings:
 
     def _make_room(self, ear: Ear, rate_hz: int) -> np.ndarray:
         if not self.room:
-            return standard_room(EARS.index(ear), rate_hz)
+            return standard_room(0, rate_hz)  # The loudspeaker is straight ahead, in a symmetric booth.
         room = Audio(np.pad(_of_ear(self.room, ear), (0, 256)), self.room.rate_hz)  # Resampling rings on.
         return _calibrated(room.resampled(rate_hz))
 
