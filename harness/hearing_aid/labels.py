@@ -46,6 +46,17 @@ def write_labels(path: Path, events: Iterable[Event]) -> None:
     write_text(path, format_labels(events))
 
 
+def format_unknown(kind: Kind, duration_s: float) -> str:
+    """Return a note that this artefact was not labelled. It is a label, so that Audacity keeps it."""
+    return f"{0:.6f}\t{duration_s:.6f}\t# {kind} unknown\n"
+
+
+def read_unknown(path: Path) -> frozenset[Kind]:
+    """Return the artefacts about which a label file says nothing, not even that they are absent."""
+    text = path.read_text(encoding="utf-8-sig", errors="replace")
+    return frozenset(kind for kind in KINDS if re.search(rf"# *{kind}:? +unknown", text, re.IGNORECASE))
+
+
 def read_labels(path: Path) -> list[Event]:
     """The artefacts in a label file, ordered by start. Labels that are only notes are logged and left out."""
     if path.stat().st_size > LARGEST_FILE_BYTES:

@@ -13,11 +13,11 @@ from pathlib import Path
 import numpy as np
 
 from hearing_aid.audio import AUDIO_SUFFIXES, Audio, AudioFile, open_audio
-from hearing_aid.audio.events import EARS, KINDS, SHORTEST_S, Event, frame_count
+from hearing_aid.audio.events import EARS, KINDS, SHORTEST_S, Event, Kind, frame_count
 from hearing_aid.errors import HearingAidError
 from hearing_aid.files.schema import Schema
 from hearing_aid.labelled import metrics
-from hearing_aid.labels import read_labels
+from hearing_aid.labels import read_labels, read_unknown
 
 SOURCE_MARK = "__"
 """Recordings named SOURCE__anything were made from the same programme material."""
@@ -69,6 +69,11 @@ class Recording:
             path.stem[len(self.audio.stem) + 1 :].casefold(): self.read_labels(path)
             for path in self.label_files
         }
+
+    @cached_property
+    def unknown_kinds(self) -> frozenset[Kind]:
+        """The artefacts that no annotator has labelled. They count neither as present nor as absent."""
+        return frozenset(KINDS).intersection(*map(read_unknown, self.label_files))
 
     def events(self) -> list[Event] | None:
         """The union of all annotators' labels, or None if nobody has reviewed the recording."""
