@@ -29,7 +29,12 @@ def band_charts(
 
     def chart(title: str, y_label: str, bands: Bands, y_covers: Sequence[float] = ()) -> Chart | None:
         series = [
-            Series(f"{label} {ear}".strip(), _mean_curve(group, ear, bands), style, dashed)
+            Series(
+                f"{label} {ear}".strip(),
+                _mean_curve(group, ear, bands),
+                style,
+                "dashed" if dashed else "solid",
+            )
             for group, label, dashed in ((takes, name, False), (others, other_name, True))
             for ear, style in EAR_STYLES.items()
         ]

@@ -2,13 +2,16 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from datetime import UTC, datetime
 from pathlib import Path
+from textwrap import shorten
 
 import numpy as np
 
 from hearing_aid.analysis.evaluation import Evaluation, ModelScores, RecordingScore
 from hearing_aid.audio.events import KINDS
 from hearing_aid.labelled.metrics import CLASSES, LONG_S, Rates, Scores
+from hearing_aid.records.folder import RECORD_NAME, read_run
 from hearing_aid_reports.pages import counted, write_page
 
 UNDEFINED = "n/a"
@@ -17,7 +20,7 @@ WORST_SHOWN = 10
 
 @dataclass(frozen=True)
 class Block:
-    """Rows of a label and one cell per model."""
+    """Each row has a label, and then one cell for each model."""
 
     title: str
     rows: list[list[str]]
@@ -82,7 +85,7 @@ def blocks(evaluation: Evaluation) -> list[Block]:
 
 
 def remarks(evaluation: Evaluation) -> list[str]:
-    """What was scored, and what was not."""
+    """Return sentences on what was scored, and what was not."""
     lines = [
         f"{counted(evaluation.recordings, 'recording')}, {evaluation.duration_s / 60:.1f} min"
         + (
@@ -106,7 +109,7 @@ def remarks(evaluation: Evaluation) -> list[str]:
 
 
 def as_text(evaluation: Evaluation) -> str:
-    """Plain columns, which no narrow terminal or log file cuts short."""
+    """Return plain columns, which a narrow terminal or a log file does not cut short."""
     names = _headings(evaluation)
     matrices = [model.merged.confusion for model in evaluation.models]
     width = max(len("empty"), len(str(np.max(matrices))))
@@ -137,10 +140,26 @@ def _worst(model: ModelScores) -> list[RecordingScore]:
     return sorted(wrong, key=lambda one: -(one.missed_s + one.false_alarm_s + one.confused_s))[:WORST_SHOWN]
 
 
-def write_evaluation_page(path: Path, evaluation: Evaluation) -> Path:
+def _origin(folder: Path) -> tuple[str, bool]:
+    """Return what a folder says of its recordings, and whether it says that they are simulated."""
+    for above in (folder.resolve(), *folder.resolve().parents[:2]):
+        if (above / RECORD_NAME).is_file():
+            run = read_run(above)
+            return f"takes of run {run.id}", run.simulated
+    for note in filter(Path.is_file, (folder / "ORIGIN", folder / "README.md")):
+        words = shorten(note.read_text(encoding="utf-8-sig", errors="replace").lstrip("# "), 400)
+        return words, note.name == "ORIGIN" and ("simulated" in words or "computed labels" in words)
+    return "no ORIGIN file says whether these were recorded or simulated", False
+
+
+def write_evaluation_page(path: Path, evaluation: Evaluation, scored: Sequence[Path]) -> Path:
+    origins = {folder: _origin(folder) for folder in {one if one.is_dir() else one.parent for one in scored}}
     return write_page(
         path,
         "evaluation.html",
+        scored=sorted((folder.resolve(), words) for folder, (words, _) in origins.items()),
+        simulated=any(simulated for _, simulated in origins.values()),
+        made=datetime.now(UTC),
         models=[
             (name, m, _worst(m)) for name, m in zip(_headings(evaluation), evaluation.models, strict=True)
         ],

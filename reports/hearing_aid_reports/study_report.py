@@ -2,15 +2,12 @@
 
 import itertools
 from pathlib import Path
-from typing import Literal
 
 from hearing_aid.audio.events import FRAME_S
 from hearing_aid.labelled.metrics import CLASSES
 from hearing_aid.records.study import METRICS, Section, Study
-from hearing_aid_reports.charts import Chart, Series, line_chart
+from hearing_aid_reports.charts import STYLES, Chart, Series, line_chart
 from hearing_aid_reports.pages import write_page
-
-STYLES: tuple[Literal["first", "second", "third", "fourth"], ...] = ("first", "second", "third", "fourth")
 
 
 def write_study_page(path: Path, study: Study) -> Path:
@@ -36,7 +33,7 @@ def _plot(section: Section, metric: str) -> Chart | None:
     if len(series) == 1:
         for label, end in (("best fold", "high"), ("worst fold", "low")):
             points = [(places[r.point], getattr(r.scores[metric], end)) for r in section.results]
-            series.append(Series(label, points, STYLES[len(series)], dashed=True))
+            series.append(Series(label, points, STYLES[len(series)], "dashed"))
     ticks = [(place, point) for point, place in places.items()]
     return line_chart(series, title=f"Mean {metric}", x_label=section.axis, y_label=metric, x_ticks=ticks)
 
@@ -52,5 +49,5 @@ def _loss_plot(title: str, losses: list[tuple[float, float]]) -> Chart | None:
 
 
 def _stretches(classes: list[int]) -> list[tuple[str, int]]:
-    """Class name and length in frames."""
+    """Return the class and the length in frames of each stretch."""
     return [(CLASSES[index], len(list(run))) for index, run in itertools.groupby(classes)]

@@ -148,7 +148,7 @@ def _history(name: str, nights: list[Night]) -> History:
             y_covers=quantity.covers,
             x_ticks=dates[:: len(dates) // 6 + 1],
             marks=[(at, label) for at, label in marks if at is not None],
-            width=380,
+            size=(380, 190),
         )
         for quantity in dict.fromkeys(quantity for one in reversed(means) for quantity in one)
     ]

@@ -106,7 +106,7 @@ def export(review: Review, folder: Path) -> list[Clip]:
             if reference := excerpts.played(clip.track, clip.start_s, clip.end_s):
                 store_audio(folder, f"{clip.name}.ref", reference)
             write_labels(folder / f"{clip.name}.txt", clip.labels)
-        write_text(folder / "README.txt", _origin(review))
+        write_text(folder / "ORIGIN", _origin(review))
     except BaseException:
         shutil.rmtree(folder, ignore_errors=True)
         raise
@@ -116,7 +116,6 @@ def export(review: Review, folder: Path) -> list[Clip]:
 def _origin(review: Review) -> str:
     file = review.file
     return (
-        f"These clips are from {file.subject}{', which was simulated' if review.subject.simulated else ''}.\n"
-        f"The detector proposed the labels, and {file.reviewer} reviewed them on {file.saved:%Y-%m-%d}.\n"
-        "Each clip is one ear. Its name gives the source, the recording, the ear and the start.\n"
+        f"{'simulated ' if review.subject.simulated else ''}clips from {file.subject}, with the detector's "
+        f"labels as {file.reviewer} reviewed them on {file.saved:%Y-%m-%d}\n"
     )

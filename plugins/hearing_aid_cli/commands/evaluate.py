@@ -55,4 +55,4 @@ def evaluate(
     if json:
         write_text(json, result.model_dump_json(indent=2) + "\n")
     if html:
-        write_evaluation_page(html, result)
+        write_evaluation_page(html, result, paths)

@@ -27,6 +27,7 @@ def simulate(
 
     from rich.progress import track
 
+    from hearing_aid.files import write_text
     from hearing_aid.labelled import find_recordings
     from hearing_aid_models.corpus.folder import write_takes
     from hearing_aid_scenarios import BUILT_IN
@@ -34,4 +35,5 @@ def simulate(
     played = [found.audio for found in find_recordings(sources or [BUILT_IN / "audio"])]
     written = write_takes(played, out, range(seed, seed + takes), seconds, jobs)
     count = sum(1 for _ in track(written, "Simulating", takes, transient=True))
+    write_text(out / "ORIGIN", "simulated takes with computed labels\n")
     typer.echo(f"SIMULATED: {count} takes with computed labels in {out}")
