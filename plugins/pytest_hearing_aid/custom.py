@@ -37,6 +37,11 @@ class HearingAid:
                 dict(known[scenario]) if scenario else {"name": "custom", "repeats": project.settings.repeats}
             )
             made = make_scenario(table | keys, project.root, self._player.item)
+            if made.procedure:
+                raise HearingAidError(
+                    f"`{made.name}` is a procedure, and `play` cannot run one. Run it as a scenario, as with "
+                    f"-k {made.name}. To play only its sound, add procedure=None."
+                )
             return self._player.repeat(made.programme(), made.movements, made.repeats, volume_db)
         except (HearingAidError, OSError) as error:
             self.fault = self.fault or error

@@ -20,6 +20,7 @@ _OPTIONS = {
     "-shard": ("I/N", "Run the I-th of N shares of the suite, for `hearing-aid merge`."),
     "-resume": ("RUN", "Finish this interrupted run, without playing its finished takes again."),
     "-replay": ("RUN", "Judge this run's takes again, with no rig."),
+    "-requirement": ("ID", "Run the tests of exactly this requirement, opt-in ones too. It can be repeated."),
 }
 _MARKERS = (
     "hearing_aid(scenario=None, **keys): what `hearing_aid_takes` plays. The keys are a scenario's.",
@@ -33,7 +34,8 @@ _MARKERS = (
 def pytest_addoption(parser: pytest.Parser) -> None:
     group = parser.getgroup("hearing-aid", "testing hearing-aid firmware against acoustic feedback")
     for suffix, (metavar, text) in _OPTIONS.items():
-        group.addoption(f"--hearing-aid{suffix}", metavar=metavar, help=text)
+        action = "append" if suffix == "-requirement" else "store"
+        group.addoption(f"--hearing-aid{suffix}", action=action, metavar=metavar, help=text)
 
 
 def pytest_configure(config: pytest.Config) -> None:

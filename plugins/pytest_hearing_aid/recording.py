@@ -1,5 +1,6 @@
 """The side of a run that keeps the record: the only process of a serial run, or the xdist controller."""
 
+import os
 from collections.abc import Generator
 from pathlib import Path
 from typing import Literal
@@ -7,20 +8,31 @@ from typing import Literal
 import pytest
 
 from hearing_aid.errors import HearingAidError
-from hearing_aid.project.scenario_files import POOLED
-from hearing_aid.records.run import ItemRecord
+from hearing_aid.records.run import ItemRecord, some_of
 from hearing_aid.runs.summary import summary_lines
 from hearing_aid.runs.writer import RunWriter, pooled_item
-from pytest_hearing_aid import junit
-from pytest_hearing_aid.collection import file_nodeid
+from hearing_aid_reports.junit import item_properties, run_properties
+from pytest_hearing_aid import outcomes
+from pytest_hearing_aid.collection import Collecting
 
 SIMULATED = "SIMULATED: no hearing aid and no sound card take part in this run."
 _COLOURS = {"passed": "green", "failed": "red", "invalid": "red", "incomplete": "yellow"}
 
 
+def remove_old_junit(config: pytest.Config) -> None:
+    """A run that is refused or killed writes no JUnit XML. Last night's file must not speak for it."""
+    if named := config.getoption("xmlpath", None):
+        path = config.invocation_params.dir / Path(os.path.expandvars(named)).expanduser()
+        if path.is_file() and not path.is_symlink():
+            path.unlink()
+
+
 class Recording:
-    def __init__(self, config: pytest.Config, writer: RunWriter) -> None:
+    def __init__(self, config: pytest.Config, writer: RunWriter, collecting: Collecting) -> None:
         self._config, self._writer = config, writer
+        self._layout, self._names = collecting.layout, collecting.names
+        self._shown_red = False
+        self._skipped_paths: set[str] = set()
         self._session: pytest.Session
         self._report: Path | None = None
         self._trouble = ""
@@ -42,14 +54,32 @@ class Recording:
         )
         return [f"hearing-aid: {plan.aid.name}, {where}, {length}", f"results: {self._writer.folder}"]
 
+    def pytest_collectreport(self, report: pytest.CollectReport) -> None:
+        if report.skipped:
+            self._skipped_paths.add(self._names.of_nodeid(report.nodeid))
+
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
         # The progress must also count the items that are reported from the record.
         self._session.testscollected = len(self._writer.selected)
+        self._shown_red |= report.failed
         if text := getattr(report, "hearing_aid_item", None):
             item = ItemRecord.model_validate_json(text)
-            report.user_properties = [*report.user_properties, *junit.item_properties(item)]
+            report.user_properties = [*report.user_properties, *item_properties(item)]
             self._writer.add_item(item)
+
+    @pytest.hookimpl(optionalhook=True, trylast=True)
+    def pytest_handlecrashitem(self, crashitem: str, report: pytest.TestReport) -> None:
+        """A worker that dies takes its item's record with it. That says nothing of the firmware."""
+        name = self._names.of_nodeid(crashitem)
+        if name in self._layout.items:
+            item = self._layout.blank_record(name)
+        else:
+            known = self._writer.run.requirements.get(name, ())
+            item = ItemRecord(name=name, kind="custom", verdict="passed", requirements=known)
+        item = outcomes.unjudged(item, f"setup: {report.longrepr}. Resume the run.")
+        outcomes.show(report, item.verdict, item.message)
+        self._writer.add_item(item)
 
     @pytest.hookimpl(wrapper=True)
     def pytest_runtestloop(self) -> Generator[None, object, object]:
@@ -58,33 +88,29 @@ class Recording:
         writer = self._writer
         for item in writer.finished_earlier:
             self._report_item(item)
-        if POOLED in writer.selected:
-            self._report_item(pooled_item(writer.plan, writer.run.items, writer.folder), new=True)
+        for name in self._layout.pools:
+            if name in writer.selected:
+                self._report_item(pooled_item(writer.plan, writer.run.items, writer.folder), new=True)
         return result
 
     @pytest.hookimpl(wrapper=True, trylast=True)
     def pytest_sessionfinish(self, session: pytest.Session) -> Generator[None]:
-        writer = self._writer
-        junit.add_run_properties(self._config, writer)
+        """pytest writes JUnit XML and lets go of the rig inside this hook."""
+        if not self._writer.selected:
+            return (yield)
+        # After an interruption the rig comes first, since the aids may still be turned up.
+        interrupted = session.exitstatus == pytest.ExitCode.INTERRUPTED
+        if not interrupted:
+            self._finish()
+        if why := self._why_no_pass():
+            if not self._shown_red:
+                self._report_item(ItemRecord(name="run", kind="custom", verdict="invalid", message=why))
+            if session.exitstatus in (pytest.ExitCode.OK, pytest.ExitCode.NO_TESTS_COLLECTED):
+                session.exitstatus = pytest.ExitCode.TESTS_FAILED
+        self._add_run_properties()
         yield
-        if not writer.selected:
-            return
-        try:
-            writer.finish()
-            from hearing_aid_reports.run_report import write_run_report
-
-            self._report = write_run_report(writer.folder)
-        except (HearingAidError, OSError) as error:
-            self._trouble = (
-                f"The record or report could not be written ({error}). Check the disk, and resume."
-            )
-        # A skip, an xfail or a failure in an earlier sitting leaves pytest green, and must not.
-        passed = {item.name for item in writer.run.items if item.verdict == "passed"}
-        good = (
-            passed.issuperset(writer.selected) and len(passed) == len(writer.run.items) and not self._trouble
-        )
-        if not good and session.exitstatus in (pytest.ExitCode.OK, pytest.ExitCode.NO_TESTS_COLLECTED):
-            session.exitstatus = pytest.ExitCode.TESTS_FAILED
+        if interrupted:
+            self._finish()
 
     @pytest.hookimpl(wrapper=True, tryfirst=True)
     def pytest_terminal_summary(self, terminalreporter: pytest.TerminalReporter) -> Generator[None]:
@@ -99,10 +125,37 @@ class Recording:
         if self._report:
             terminalreporter.write_line(f"Report: {self._report}", bold=True)
 
+    def _finish(self) -> None:
+        try:
+            self._writer.finish()
+            from hearing_aid_reports.run_report import write_run_report
+
+            self._report = write_run_report(self._writer.folder)
+        except (HearingAidError, OSError) as error:
+            self._trouble = (
+                f"The record or report could not be written ({error}). Check the disk, and resume."
+            )
+
+    def _why_no_pass(self) -> str:
+        """A lost item, a skipped file or a failure in an earlier sitting would leave pytest green."""
+        run = self._writer.run
+        if red := [item.name for item in run.items if item.verdict != "passed"]:
+            return f"The run has items that did not pass: {some_of(red)}."
+        skipped = [name for name in run.missing if any(map(Path(name).is_relative_to, self._skipped_paths))]
+        if lost := [*skipped, *(name for name in run.missing if name in self._writer.selected)]:
+            return f"The run has no result for {some_of(lost)}."
+        return self._trouble
+
+    def _add_run_properties(self) -> None:
+        """This calls what the record_testsuite_property fixture calls. The fixture is lost under xdist."""
+        for plugin in self._config.pluginmanager.get_plugins():
+            if hasattr(type(plugin), "add_global_property"):
+                for name, value in run_properties(self._writer.run, self._writer.folder):
+                    plugin.add_global_property(name, value)
+
     def _report_item(self, item: ItemRecord, *, new: bool = False) -> None:
         """Give pytest the reports that running the item would have given."""
-        suite = file_nodeid(self._config, self._writer.plan.project.path)
-        nodeid = item.name if item.kind == "custom" else f"{suite}::{item.name}"
+        nodeid = self._names.nodeid(item.name)
         path, _, name = nodeid.partition("::")
         location = (path, 0, name)
         phases: dict[Literal["setup", "call", "teardown"], bool] = (
@@ -118,6 +171,6 @@ class Recording:
             if when == "teardown" and new:
                 report.hearing_aid_item = item.model_dump_json()  # type: ignore[attr-defined]
             elif when == "teardown":
-                report.user_properties = junit.item_properties(item)
+                report.user_properties = [*item_properties(item)]
             hook.pytest_runtest_logreport(report=report)
         hook.pytest_runtest_logfinish(nodeid=nodeid, location=location)

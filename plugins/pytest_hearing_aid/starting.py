@@ -18,8 +18,11 @@ from hearing_aid.runs.replay import read_replayable
 from hearing_aid.runs.writer import RunWriter
 from hearing_aid_scenarios import BUILT_IN
 from pytest_hearing_aid.collection import Collecting
+from pytest_hearing_aid.names import Names
+from pytest_hearing_aid.other_plugins import refuse_their_options
 from pytest_hearing_aid.playing import Playing
-from pytest_hearing_aid.recording import Recording
+from pytest_hearing_aid.recording import Recording, remove_old_junit
+from pytest_hearing_aid.suite import Layout
 from pytest_hearing_aid.workers import Distributing, RemoteLink, WorkerSetup
 
 _LOOKING_ONLY = (
@@ -56,6 +59,8 @@ class _Refusing:
 
 def _start_controller(config: pytest.Config) -> None:
     """In a run without workers, this process also plays."""
+    remove_old_junit(config)
+    refuse_their_options(config)
     project = _project(config)
     results, resume, replay = (_folder(config, name) for name in ("results", "resume", "replay"))
     if resume and (replay or results not in (None, resume)):
@@ -76,8 +81,8 @@ def _start_controller(config: pytest.Config) -> None:
         return
     writer = RunWriter(plan, resume or results, resume=bool(resume), source=replay)
     config.add_cleanup(writer.close)
-    _register(config, plan, setup, writer)
-    config.pluginmanager.register(Recording(config, writer), "hearing-aid-recording")
+    collecting = _register(config, plan, setup, writer)
+    config.pluginmanager.register(Recording(config, writer, collecting), "hearing-aid-recording")
     if config.pluginmanager.has_plugin("xdist"):
         config.pluginmanager.register(Distributing(writer, setup), "hearing-aid-distributing")
 
@@ -89,10 +94,13 @@ def _start_worker(config: pytest.Config) -> None:
     _register(config, _plan(config, _project(config), link.setup), link.setup, link)
 
 
-def _register(config: pytest.Config, plan: Plan, setup: WorkerSetup, link: RunLink | None) -> None:
-    collecting = Collecting(config, plan, _shard(config), setup.planned_earlier)
+def _register(config: pytest.Config, plan: Plan, setup: WorkerSetup, link: RunLink | None) -> Collecting:
+    collecting = Collecting(
+        config, Layout(plan), Names(config, plan.project), _shard(config), setup.planned_earlier
+    )
     config.pluginmanager.register(collecting, "hearing-aid-collecting")
     config.pluginmanager.register(Playing(plan, collecting, link), "hearing-aid-playing")
+    return collecting
 
 
 def _project(config: pytest.Config) -> Project:

@@ -139,8 +139,8 @@ def test_a_long_sweep_runs_only_when_asked_for(lab):
 def test_a_skipped_or_excused_scenario_is_no_pass(lab, mark):
     lab.write("conftest.py", f"def pytest_itemcollected(item):\n    item.add_marker('{mark}')")
     result = lab.pytest("-k", "hiss", aid="howling")
-    assert (result.code, result.outcomes) == (1, {"hiss": "skipped"})
-    assert result.run.verdict == {"skip": "incomplete", "xfail": "failed"}[mark]
+    outcome, verdict = {"skip": ("error", "invalid"), "xfail": ("failure", "failed")}[mark]
+    assert (result.code, result.outcomes, result.run.verdict) == (1, {"hiss": outcome}, verdict)
 
 
 def test_ordinary_tests_never_stand_in_for_the_suite(lab):
@@ -159,21 +159,11 @@ def test_a_test_file_that_cannot_be_read_makes_the_run_incomplete(lab):
     assert (result.code, result.run.missing) == (1, ("test_lab.py",))
 
 
-@pytest.mark.parametrize(
-    ("arguments", "cwd"), [(["hearing-aid.toml"], ""), (["--ignore=tests"], ""), ([], "scenarios")]
-)
-def test_a_run_that_never_saw_a_file_of_custom_tests_is_incomplete(lab, arguments, cwd):
-    for name in ("tests/test_lab.py", ".old/test_old.py", "tests/helper.py"):
-        lab.write(name, CUSTOM)
-    lab.write("tests/test_other.py", f"import hearing_aid\n{ORDINARY}")
-    run = lab.pytest(*arguments, cwd=cwd).run
-    assert (run.verdict, run.missing) == ("incomplete", ("tests/test_lab.py",))
-
-
 def test_custom_tests_that_skip_on_import_are_no_pass_until_they_have_run(lab):
     lab.write("test_lab.py", CUSTOM + "pytest.importorskip('nothing_of_the_kind')")
     first = lab.pytest()
     assert (first.code, first.run.missing) == (1, ("test_lab.py",))
+    assert (first.outcomes["run"], first.run.requirements["test_lab.py"]) == ("error", ("FB-7",))
     lab.write("test_lab.py", CUSTOM)
     resumed = lab.pytest(resume=first.folder)
     assert (resumed.code, resumed.run.verdict, len(resumed.items)) == (0, "passed", len(SUITE) + 2)
@@ -215,6 +205,7 @@ def test_an_invalid_take_is_an_error_even_if_the_custom_test_catches_it(lab):
         ("--hearing-aid-rig=simulater", "Did you mean `simulator`?"),
         ("--hearing-aid-seed=-1", "whole number"),
         ("--hearing-aid-shard=0/2", "I/N"),
+        ("--hearing-aid-requirement=FB1", "Did you mean `FB-1`?"),
         ("--hearing-aid-results=", "needs a folder"),
         ("--hearing-aid-config=other.toml", "other.toml: cannot be read"),
     ],

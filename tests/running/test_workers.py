@@ -73,7 +73,10 @@ def test_a_kill_loses_no_finished_take(lab, serial, victim):
     killed = lab.start("-n", "1").finish()
     assert killed.code != 0
     assert killed.run.verdict != "passed"
-    assert "rush" in killed.run.missing
+    if victim == "os.getpid()":
+        assert (killed.items["rush"].verdict, killed.outcomes["rush"]) == ("invalid", "error")
+    else:
+        assert "rush" in killed.run.missing
     resumed = lab.start("-n", "1", resume=killed.folder).finish()
     assert (resumed.code, resumed.findings) == (0, serial.findings), resumed.text
     played = [seed for seed in (lab.root / "played").read_text().split() if seed != "0"]

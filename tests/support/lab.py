@@ -78,6 +78,12 @@ class Result:
         }
 
     @property
+    def properties(self):
+        """Of the whole suite, in JUnit XML."""
+        found = ElementTree.parse(self.junit).iterfind("testsuite/properties/property")
+        return {one.get("name"): one.get("value") for one in found}
+
+    @property
     def findings(self):
         """All that must not depend on how a run was split or interrupted."""
         return {
@@ -139,7 +145,7 @@ class Lab:
         finally:
             sys.path[:] = path
             for name in set(sys.modules) - modules:
-                if str(self.root) in (getattr(sys.modules[name], "__file__", None) or ""):
+                if str(self.root.parent) in (getattr(sys.modules[name], "__file__", None) or ""):
                     del sys.modules[name]
         result.text = text.getvalue()
         return result

@@ -15,6 +15,9 @@ def merge(
     shards: Annotated[list[Path], typer.Argument(help="Run folders made with --hearing-aid-shard.")],
     out: Annotated[Path, typer.Option(help="The new run's folder.")],
     config: Config = None,
+    junitxml: Annotated[
+        Path | None, typer.Option(help="Also write the run's junit.xml to this file.")
+    ] = None,
 ) -> None:
     """Join shards into one run. Exits non-zero unless that run is complete and passed."""
     from hearing_aid.project.config import load_project
@@ -22,11 +25,14 @@ def merge(
     from hearing_aid.records.folder import folder_of
     from hearing_aid.runs.merge import merge as merge_shards
     from hearing_aid.runs.summary import summary_lines
+    from hearing_aid_reports.junit import JUNIT_NAME, write_junit
     from hearing_aid_reports.run_report import write_run_report
     from hearing_aid_scenarios import BUILT_IN
 
     project = load_project(config)
     run = merge_shards([*map(folder_of, shards)], out, project, load_scenarios(project, BUILT_IN))
+    for path in filter(None, (out / JUNIT_NAME, junitxml)):
+        write_junit(run, out.resolve(), path)
     if run.simulated:
         typer.echo("SIMULATED: no hearing aid and no sound card took part in this run.")
     for item in run.items:
