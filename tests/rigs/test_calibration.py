@@ -116,7 +116,7 @@ def test_a_loopback_that_is_not_wired_is_noticed(instant, rig_command):
 
 def test_a_latency_that_the_padding_cannot_hold_is_refused(instant, rig_command, monkeypatch):
     monkeypatch.setattr("hearing_aid.rigs.calibrating.LONGEST_LATENCY_S", 0.05)
-    with pytest.raises(HearingAidError, match="smaller buffer"):
+    with pytest.raises(HearingAidError, match="smaller `buffer_ms`"):
         rig_command(instant, "calibrate")
 
 

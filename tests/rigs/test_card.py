@@ -5,6 +5,7 @@ import subprocess
 import sys
 import time
 import tomllib
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -12,9 +13,11 @@ from typer.testing import CliRunner
 
 from hearing_aid.project.rigs import CardSettings, RigSettings
 from hearing_aid.rigs import card as card_module
+from hearing_aid.rigs import card_process
 from hearing_aid.rigs.card import Card
+from hearing_aid.rigs.card_process import Duplex, Exchange
 from hearing_aid.rigs.devices import Device, find_device, suggest_card
-from hearing_aid.rigs.faults import RigError
+from hearing_aid.rigs.faults import REMEDIES, RigError
 from hearing_aid_cli.main import app
 from support.virtual_card import PERIOD, RATE_HZ
 
@@ -66,7 +69,7 @@ def failure(tmp_path, outcome, **keys):
     [
         (-9985, "card-busy", "Close programs"),
         (-9999, "card-busy", "privacy"),
-        (-9997, "card-unsuitable", "rate"),
+        (-9997, "exclusive-refused", 'take exclusive control of this device", and check `rate_hz`'),
         ("no library", "card-missing", "libportaudio2"),
         ("no start", "card-missing", "initializing"),
         ("crashes", "card-stalled", "died"),
@@ -87,6 +90,35 @@ def test_wasapi_is_exclusive_and_opened_with_all_its_channels(tmp_path):
     failure(tmp_path, -9985, reference_microphone=3)
     opened = json.loads((tmp_path / "opened").read_text())
     assert (opened["extra_settings"], opened["channels"]) == ({"exclusive": True}, [4, 4])
+
+
+def test_a_rate_that_shared_mode_refuses_is_not_blamed_on_exclusive_mode(tmp_path):
+    assert failure(tmp_path, -9997, exclusive=False).code == "card-unsuitable"
+
+
+@pytest.mark.parametrize(
+    ("keys", "latency"), [({}, 0.04), ({"buffer_ms": 100}, 0.1), ({"host_api": "ASIO"}, "high")]
+)
+def test_the_buffer_that_the_advice_names_can_be_set(tmp_path, keys, latency):
+    failure(tmp_path, -9985, **keys)
+    assert json.loads((tmp_path / "opened").read_text())["latency"] == latency
+    assert "`buffer_ms`" in REMEDIES["dropout"]
+
+
+@pytest.mark.parametrize(
+    ("time_callbacks", "gap_s", "flagged"), [(True, 0.045, False), (True, 0.06, True), (False, 0.06, False)]
+)
+def test_a_callback_later_than_the_buffer_lasts_is_flagged(monkeypatch, time_callbacks, gap_s, flagged):
+    stream = SimpleNamespace(latency=(0.04, 0.05), start=lambda: None)
+    request = {"device": (0, 0), "channels": (1, 1), "rate_hz": 48_000, "exclusive": False, "latency": 0.04}
+    duplex = Duplex(SimpleNamespace(Stream=lambda **_: stream), request | {"time_callbacks": time_callbacks})
+    duplex.exchange = Exchange(np.zeros((4800, 1)), 1)
+    for now in (100, 100.01, 100.01 + gap_s):
+        monkeypatch.setattr(
+            card_process, "time", SimpleNamespace(perf_counter=lambda at=now: at, time=time.time)
+        )
+        duplex._callback(np.zeros((480, 1)), np.zeros((480, 1)), 480, None, 0)
+    assert duplex.exchange.flagged is flagged
 
 
 def test_asio_is_turned_on_by_the_rig_alone(tmp_path, monkeypatch):

@@ -166,6 +166,10 @@ def test_real_aids_leave_their_program_only_if_they_can_be_brought_back(card_rig
         ),
         ({"card": CARD, "aid_control": COMMAND | {"fit": ["fit"]}}, "must pass on {fitting}"),
         ({"card": CARD, "aid_control": COMMAND | {"fit": ["{audiogram}"]}}, "must pass on {ear}"),
+        (
+            {"card": CARD, "aid_control": {"port": "COM3"}, "movement": {"port": "com3", "baud": 9600}},
+            "the same `baud`",
+        ),
         ({"card": CARD, "movement": {"driver": "serial", "move": "M"}}, "needs `port`"),
         ({"card": CARD, "movement": {"driver": "serial", "port": "COM3", "move": ["M"]}}, "one line"),
     ],

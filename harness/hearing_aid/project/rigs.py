@@ -55,6 +55,7 @@ class CardSettings(Schema):
     output_name: str | None = Field(None, description="Where the card's outputs have a name of their own.")
     rate_hz: int = Field(48_000, ge=16_000, le=192_000)
     exclusive: bool = Field(True, description="WASAPI only: keep the Windows mixer and its effects out.")
+    buffer_ms: float | None = Field(None, gt=0, le=300, description="A larger one gives fewer dropouts.")
     loudspeaker: int = Field(1, ge=1)
     left: int | None = Field(1, ge=1, description="None where the rig lacks this ear.")
     right: int | None = Field(2, ge=1)
@@ -91,6 +92,11 @@ class DriverSettings(Schema):
     line_end: str = Field("\n", min_length=1)
     error_reply: str = Field("ERR", min_length=1, description="A serial reply that starts so is a failure.")
     options: dict[str, Any] = Field({}, description="For a lab's own driver.")
+
+    @property
+    def port_key(self) -> str:
+        r"""The same text for COM3, com3 and \\.\COM3."""
+        return re.sub(r"(?i)^(\\\\\.\\)?com(?=\d)", "COM", self.port or "")
 
     def _needed(self, verb: str) -> tuple[str, ...]:
         """Return the placeholders that this request must use."""
@@ -196,6 +202,9 @@ class RigSettings(Schema):
             raise ValueError("a simulated rig has no `card`, `aid_control` or `movement`")
         if not self.simulated and self.acoustics != Acoustics():
             raise ValueError("only a simulated rig has `acoustics`")
+        control, mover = self.aid_control, self.movement
+        if mover and mover.port and mover.port_key == control.port_key and mover.baud != control.baud:
+            raise ValueError(f"`aid_control` and `movement` share {mover.port}, so give them the same `baud`")
         if not self.simulated and not self.card:
             raise ValueError("give a `card` (`hearing-aid rig list` prints one) or `simulated = true`")
         return self

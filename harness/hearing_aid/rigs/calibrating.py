@@ -156,7 +156,7 @@ class _Loudspeaker:
             )
         self.latency_s = max(alignment.lag_s, 0)
         if self.latency_s > LONGEST_LATENCY_S:
-            raise HearingAidError(f"The latency is {self.latency_s:.1f} s. Choose a smaller buffer size.")
+            raise HearingAidError(f"The latency is {self.latency_s:.1f} s. Choose a smaller `buffer_ms`.")
         # At this low level, noise counts as sound. That errs on the safe side for the next step.
         self._adjust_level(self._gains_db(played, heard))
         gains_db = self.gains_db()

@@ -26,6 +26,8 @@ from hearing_aid.rigs.protocols import WaitUntil
 
 START_S = 30
 """Starting PortAudio probes every driver on the PC."""
+WASAPI_BUFFER_MS = 40
+"""PortAudio's own choice there is one period of 10 ms."""
 FAULT_BY_ERROR = {
     None: "card-missing",  # PortAudio did not load
     -9998: "card-unsuitable",  # channel count
@@ -162,15 +164,23 @@ class Card:
         # Some host APIs copy a mono stream to two outputs.
         self._outputs = max(outputs, min(2, sink.outputs))
         self.description = f"{source.name} ({source.host_api}, {child.library})"
+        buffer_ms = card.buffer_ms or (WASAPI_BUFFER_MS if wasapi else None)
         child.send(
             {
                 "device": (source.index, sink.index),
                 "channels": (inputs, self._outputs),
                 "rate_hz": card.rate_hz,
                 "exclusive": card.exclusive and wasapi,
+                "latency": buffer_ms / 1000 if buffer_ms else "high",
+                "time_callbacks": wasapi,
             }
         )
-        child.receive(START_S)
+        try:
+            child.receive(START_S)
+        except RigError as error:
+            if wasapi and card.exclusive and error.problem.code == "card-unsuitable":
+                raise RigError("exclusive-refused", error.problem.message) from error
+            raise
         return child
 
     def exchange(

@@ -76,17 +76,21 @@ class Duplex:
             channels=tuple(request["channels"]),
             samplerate=request["rate_hz"],
             dtype="float32",
-            latency="high",
+            latency=request["latency"],
             extra_settings=sounddevice.WasapiSettings(exclusive=True) if request["exclusive"] else None,
             callback=self._callback,
         )
+        # WASAPI flags no overflow, but a callback that comes later than the buffer lasts has had one.
+        self.longest_gap_s = min(self.stream.latency) if request["time_callbacks"] else math.inf
+        self.due = math.inf
+        self.rate_hz = request["rate_hz"]
         self.stream.start()
 
-    def _callback(
-        self, indata: np.ndarray, outdata: np.ndarray, _frames: int, _time: Any, flags: Any
-    ) -> None:
+    def _callback(self, indata: np.ndarray, outdata: np.ndarray, frames: int, _time: Any, flags: Any) -> None:
         outdata.fill(0)
-        self.exchange.step(indata, outdata, bool(flags))
+        now = time.perf_counter()
+        self.exchange.step(indata, outdata, bool(flags) or now > self.due)
+        self.due = now + frames / self.rate_hz + self.longest_gap_s
 
     def serve(self, requests: "queue.Queue[Message | None]", answers: IO[bytes]) -> None:
         while request := requests.get():

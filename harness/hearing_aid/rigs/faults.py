@@ -14,7 +14,7 @@ REMEDIES = {
     "swapped-ears": "Swap the ears' cables or the aids, or `left` and `right` in the card's table.",
     "wrong-stimulus": "Check that the loudspeaker is on, and that nothing else plays through it.",
     "wrong-level": "Set the amplifier and the card's gain as they were, or calibrate again.",
-    "dropout": "Raise the card's buffer size, close other programs and turn off USB power saving.",
+    "dropout": "Close other programs, turn off USB power saving, or raise `buffer_ms` and calibrate again.",
     "cut": "Run `hearing-aid rig check`: the card's latency may have grown since calibration.",
     "non-finite": "Check the card's driver and any processing between it and this program.",
     "clipped": "Lower the input gain and calibrate again.",
@@ -30,6 +30,9 @@ REMEDIES = {
     "off in the privacy settings.",
     "card-unsuitable": "Set a rate and channels that `hearing-aid rig list` shows. On Windows, more than two "
     "inputs may need ASIO.",
+    "exclusive-refused": "WASAPI gives this error for any refusal of exclusive mode. In the sound settings "
+    'of input and output, tick "Allow applications to take exclusive control of this device", and check '
+    "`rate_hz`. Or set `exclusive = false`.",
     "card-stalled": "Check the card's cable and the audio server.",
     "driver-failed": "Run the request by hand, and check the rig's driver table.",
     "driver-hung": "Check the programmer's or robot's cable and power, or raise `timeout_s`.",

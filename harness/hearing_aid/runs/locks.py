@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterator, Mapping
-from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
+from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from pathlib import Path
 from time import monotonic, sleep
 
@@ -10,6 +10,7 @@ from filelock import BaseFileLock, FileLock, Timeout
 
 from hearing_aid.errors import HearingAidError
 from hearing_aid.files import text_sha256
+from hearing_aid.programs import share_folder
 from hearing_aid.project.rigs import RigSettings
 
 PATIENCE_S = 10
@@ -49,9 +50,14 @@ def is_free(rig: RigSettings) -> bool:
     return free
 
 
-def holding_room(rig: RigSettings) -> AbstractContextManager[object]:
-    """Waits until no other rig of this room plays. Rigs that name no room are taken to share one."""
-    return nullcontext() if rig.simulated else _lock("room", (rig.room or "").casefold())
+@contextmanager
+def holding_room(rig: RigSettings) -> Iterator[None]:
+    """Wait until no other rig of this room plays. Rigs that name no room are taken to share one."""
+    with ExitStack() as held:
+        if not rig.simulated:
+            with _naming_the_owner(lock := _lock("room", (rig.room or "").casefold())):
+                held.enter_context(lock)
+        yield
 
 
 def hold_folder(folder: Path) -> BaseFileLock:
@@ -62,15 +68,26 @@ def hold_folder(folder: Path) -> BaseFileLock:
 
 
 def _rig_lock(rig: RigSettings) -> BaseFileLock:
-    """By the hardware, since two projects may each have their own name for it."""
+    """Return the lock of the hardware, since two projects may each have their own name for the rig."""
     assert rig.card
     return _lock("rig", rig.card.name.casefold(), rig.card.loudspeaker, sorted(rig.card.environment.items()))
 
 
 def _try(lock: BaseFileLock) -> bool:
-    with suppress(Timeout):
+    with suppress(Timeout), _naming_the_owner(lock):
         lock.acquire(blocking=False)
     return lock.is_locked
+
+
+@contextmanager
+def _naming_the_owner(lock: BaseFileLock) -> Iterator[None]:
+    try:
+        yield
+    except PermissionError as error:
+        raise HearingAidError(
+            f"{lock.lock_file}: another user, such as the CI service, made this lock and may be using it. "
+            "When no run is going, have that user or an administrator delete the lock's folder."
+        ) from error
 
 
 def _lock(kind: str, *key: object) -> BaseFileLock:
@@ -79,5 +96,5 @@ def _lock(kind: str, *key: object) -> BaseFileLock:
     folder = Path(os.environ.get("HEARING_AID_LOCKS", shared))
     with suppress(FileExistsError):
         folder.mkdir(parents=True)
-        folder.chmod(0o777)
+        share_folder(folder)
     return FileLock(folder / f"{kind}-{text_sha256(*key)[:16]}.lock", mode=0o666, thread_local=False)

@@ -1,9 +1,7 @@
 """The command and serial drivers: each verb is a request that the rig's table spells out."""
 
-import threading
 import time
 from collections.abc import Collection, Sequence
-from contextlib import nullcontext
 from pathlib import Path
 
 from hearing_aid.audio.events import Ear
@@ -95,13 +93,11 @@ class RequestMover:
     def __init__(self, settings: MoverSettings, root: Path) -> None:
         self.objects = settings.objects
         self._request = settings.move or ""
-        # A line carries one request at a time, so a cue that has to wait for it is late.
-        self._turn = threading.Lock() if settings.driver == "serial" else nullcontext()
         self._link = open_link(settings, root)
 
     def move(self, movement: Movement, wait_until: WaitUntil) -> float:
         wait_until(movement.start_s)
-        with self._turn:
+        with self._link.turn:  # A cue that has to wait for the line is late.
             given_s = wait_until(movement.start_s)
             self._link.ask(self._request, **movement.model_dump())
         return given_s
