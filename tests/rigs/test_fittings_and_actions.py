@@ -154,8 +154,8 @@ def test_a_wearer_with_one_aid_uses_one_ear_of_two(opened, tool):
     assert (take.ears, take.full_scale_pa, take.recording.channels) == (("right",), (160,), 1)
     assert [cue.movement.ear for cue in take.cues] == ["right"]
     assert tool.drain() == ["unmute right", "move right"]
-    with pytest.raises(RigError, match="left ear, which is not recorded"):
-        rig.play(bursts(), [Movement(ear="left", start_s=0)])
+    rig.play(bursts(), [Movement(ear="left", start_s=0)])
+    assert tool.drain() == ["move right"], "a scenario keeps at least one movement"
     assert [one.code for one in opened(RIGHT_ONLY, ears=["left"]).record.problems] == ["no-ear"]
 
 

@@ -196,9 +196,8 @@ class Rig:
 
     def _possible(self, movements: Sequence[Movement]) -> list[Movement]:
         """Return the movements at the ears in use, and refuse any that the rig cannot make."""
-        kept = [one for one in movements if one.ear in ("both", *self.ears)]
-        if movements and not kept:
-            raise RigError("no-ear", f"The movement is at the {movements[0].ear} ear, which is not recorded.")
+        # If all are at an ear that is not in use, they go to the other. Dropping them would test nothing.
+        kept = [one for one in movements if one.ear in ("both", *self.ears)] or list(movements)
         for movement in kept:
             if not self.mover or movement.object not in self.mover.objects:
                 raise RigError("no-movement", f"The rig {self.record.name} cannot move a {movement.object}.")
