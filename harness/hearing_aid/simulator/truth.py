@@ -38,13 +38,15 @@ def computed_events(
     return [*events, *to_events(alpha_mask(power, on_grid, noise_power), "alpha", ear)]
 
 
-def howl_mask(power: np.ndarray, twin_power: np.ndarray, noise_power: float) -> np.ndarray:
+def howl_mask(
+    power: np.ndarray, twin_power: np.ndarray, noise_power: float, lowest_hz: float = 500
+) -> np.ndarray:
     """Mark frames with a strong bin that the open-loop twin does not have."""
     floor = max(twin_power.sum(axis=1).mean() * 1e-5, noise_power)
     howling = (power >= np.maximum(twin_power, floor) * 10**1.5) & (
         power >= power.max(axis=1, keepdims=True) / 100
     )
-    howling[:, : int(500 / BIN_HZ) + 1] = False
+    howling[:, : int(lowest_hz / BIN_HZ) + 1] = False
     return tidy(howling.any(axis=1) | _covered_tones(power, howling))
 
 

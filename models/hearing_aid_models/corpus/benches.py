@@ -38,7 +38,7 @@ def random_aid(level_db_spl: float, rate_hz: int, rng: Rng) -> AidDesign:
         high_gain_db=rng.normal(1, 6),
         trim_db=trim_db,
         bandwidth_hz=rng.uniform(5000, rate_hz / 2 + 3000),
-        delay_ms=rng.uniform(3.5, 11),
+        delay_ms=rng.uniform(3, 11) if rng.random() < 0.75 else rng.uniform(11, 20),
         window_ms=rng.uniform(3, 11),
         compressor_bands=rng.choice([1, 1, 3, 6, 8, 8, 10, 12, 16]),
         crossover_steepness=log_uniform(rng, 1, 12),
@@ -48,7 +48,7 @@ def random_aid(level_db_spl: float, rate_hz: int, rng: Rng) -> AidDesign:
         release_ms=log_uniform(rng, 20, 300),
         noise_reduction_db=rng.uniform(3, 14) * (rng.random() < 0.15),
         distortion=rng.uniform(0.05, 0.8) * (rng.random() < 0.03),
-        headroom_db=rng.uniform(18, 48) + max(level_db_spl - 65, 0) / 2,
+        headroom_db=rng.uniform(14, 48) + max(level_db_spl - 65, 0) / 2,
         microphone_noise_db_spl=rng.uniform(18, 32),
         canceller=canceller,
         modulation=_random_modulation(rng),
@@ -59,14 +59,14 @@ def _random_modulation(rng: Rng) -> Modulation:
     # Many aids just turn a risky band down. A loss of level must not pass for alpha.
     steady = rng.random() < 0.1
     return Modulation(
-        enabled=rng.random() < 0.52,
+        enabled=rng.random() < 0.45,
         pattern=rng.choice(FAMILIES),
         trigger_db=rng.uniform(-4, 8),
         wait_ms=log_uniform(rng, 15, 500),
-        hold_ms=log_uniform(rng, 50, 700),
+        hold_ms=log_uniform(rng, 50, 500),
         period_ms=log_uniform(rng, 7.5, 56),
         duty=0 if steady else rng.uniform(0.35, 0.65),
-        depth_db=rng.uniform(4, 25) if steady else log_uniform(rng, 9, 70),
+        depth_db=rng.uniform(4, 25) if steady else log_uniform(rng, 8, rng.choice([14, 70, 70, 70])),
         boost_db=rng.uniform(0, 4) * (rng.random() < 0.25),
         band_hz=log_uniform(rng, 140, 1100),
         bands_per_period=rng.choice([-1, 1]) * log_uniform(rng, 2.5, 10),
@@ -84,35 +84,29 @@ def random_ears(
     Others ring over a broad band, which speckles the spectrum much as a faint pattern does.
     """
     rest_db, rise_db, draw_path, share_in_a_room = [
-        ((-25, -10), (0, 6), _random_path, 0.55),
-        ((-10, 8), (4, 16), _random_path, 0.55),
-        ((2, 20), (0, 8), _random_path, 0.55),
+        ((-25, -10), (0, 6), _random_path, 0.5),
+        ((-10, 8), (4, 16), _random_path, 0.5),
+        ((2, 20), (0, 8), _random_path, 0.5),
         ((-6, 3), (0, 14), _broad_path, 0.3),
-    ][rng.choice(4, p=[0.08, 0.64, 0.08, 0.2])]
-    reverberation_s = log_uniform(rng, 0.1, 3.2)
-    direct_db = rng.uniform(-12, 22) if rng.random() < share_in_a_room else None
+    ][rng.choice(4, p=[0.13, 0.6, 0.08, 0.19])]
+    rooms = random_rooms(share_in_a_room, rate_hz, rng)
     gain_db = 20 * np.log10(quiet_gain(aid, audiogram, np.array([500.0, 1000, 2000])).mean())
     recorder_noise_db_spl = (level_db_spl + 65) / 2 + gain_db - rng.uniform(35, 75)
     twins = rng.random() < 0.2
     path = draw_path(rate_hz, rng)
     ears = []
-    for _ in range(2):
+    for room in rooms:
         path = path if twins else draw_path(rate_hz, rng)
         loop_db = rng.uniform(*rest_db)
         near = [
             with_reflection(path, rng.uniform(-0.8, 0.8), rng.uniform(3e-5, 6e-4), rate_hz) for _ in OBSTACLES
         ]
         near = [at_loop_gain(one, loop_db + rng.uniform(*rise_db), aid, audiogram, rate_hz) for one in near]
-        room = (
-            np.ones(1)
-            if direct_db is None
-            else synthetic_room(reverberation_s, rng.normal(direct_db, 2), rate_hz, rng)
-        )
         ears.append(
             EarAcoustics(
                 rest_path=at_loop_gain(path, loop_db, aid, audiogram, rate_hz),
                 near_paths=np.array(near),
-                room=room if direct_db is None else _with_echoes(room, rate_hz, rng),
+                room=room,
                 ambient_db_spl=rng.uniform(10, 35),
                 recorder_noise_db_spl=recorder_noise_db_spl,
                 leak_db=rng.uniform(-25, 0) if rng.random() < 0.5 else -100,
@@ -137,6 +131,15 @@ def _broad_path(rate_hz: int, rng: Rng) -> np.ndarray:
     centres_hz = np.arange(low_hz, min(low_hz * rng.uniform(1.6, 3.2), 7500), rng.uniform(300, 800))
     resonances = [(centre_hz, rng.uniform(350, 900), rng.uniform(-4, 0)) for centre_hz in centres_hz]
     return synthetic_path(resonances, rng.uniform(2e-4, 9e-4), rate_hz)
+
+
+def random_rooms(share: float, rate_hz: int, rng: Rng) -> list[np.ndarray]:
+    """The responses of one room at two ears. Outside this `share` of the draws there is no room."""
+    if rng.random() >= share:
+        return [np.ones(1)] * 2
+    reverberation_s, direct_db = log_uniform(rng, 0.1, 3.5), rng.uniform(-12, 22)
+    rooms = (synthetic_room(reverberation_s, rng.normal(direct_db, 2), rate_hz, rng) for _ in range(2))
+    return [_with_echoes(room, rate_hz, rng) for room in rooms]
 
 
 def _with_echoes(room: np.ndarray, rate_hz: int, rng: Rng) -> np.ndarray:

@@ -19,11 +19,12 @@ def write_takes(
     seeds: range,
     duration_s: float,
     jobs: int,
+    talkers: Sequence[Path] = (),
 ) -> Iterator[Path]:
     """Yields each recording once it is written."""
     if out.exists() and any(out.iterdir()):
         raise HearingAidError(f"{out}: is not empty. Name a new folder.")
-    write = partial(_write_take, sources, out, duration_s)
+    write = partial(_write_take, sources, talkers, out, duration_s)
     yield write(seeds[0])  # compiles the simulator once, for all workers
     if jobs == 1:
         yield from map(write, seeds[1:])
@@ -32,9 +33,11 @@ def write_takes(
         yield from pool.map(write, seeds[1:], chunksize=4)
 
 
-def _write_take(sources: Sequence[Path], out: Path, duration_s: float, seed: int) -> Path:
-    take = simulate_take(sources, seed, duration_s)
-    name = f"{take.source.stem}{SOURCE_MARK}{seed:06d}-{take.pattern or 'unmodulated'}"
+def _write_take(
+    sources: Sequence[Path], talkers: Sequence[Path], out: Path, duration_s: float, seed: int
+) -> Path:
+    take = simulate_take(sources, seed, duration_s, talkers)
+    name = f"{take.source.stem}{SOURCE_MARK}{seed:06d}-{'foreign-' * take.has_foreign_sound}{take.device}"
     write_audio(out / f"{name}.wav", take.recording)
     write_audio(out / f"{name}.ref.wav", take.reference)
     write_labels(out / f"{name}.txt", take.events)

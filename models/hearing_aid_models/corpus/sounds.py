@@ -1,4 +1,4 @@
-"""What is played in a training take, and what else is in the room."""
+"""What is played in a training take."""
 
 from collections.abc import Sequence
 from functools import lru_cache
@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import scipy.fft
+from numpy.typing import ArrayLike
 
 from hearing_aid.audio import Audio, open_audio, rms
 from hearing_aid.errors import HearingAidError
@@ -19,37 +20,25 @@ def log_uniform(rng: Rng, low: float, high: float) -> float:
 
 def programme(sources: Sequence[Path], length: int, rate_hz: int, rng: Rng) -> np.ndarray:
     """An excerpt of the first source with RMS 1, perhaps recoloured, paused or mixed with other sounds."""
-    sound = _excerpt(sources[0], length, rate_hz, rng)
+    sound = excerpt(sources[0], length, rate_hz, rng)
     if rng.random() < 0.15:
-        sound += _excerpt(sources[1], length, rate_hz, rng) * log_uniform(rng, 0.05, 1)
-    if rng.random() < 0.15:
+        sound += excerpt(sources[1], length, rate_hz, rng) * log_uniform(rng, 0.05, 1)
+    if rng.random() < 0.1:
         sound = sound * log_uniform(rng, 0.001, 1) + _look_alike(length, rate_hz, rng)
-    if rng.random() < 0.17:
-        sound = sound * log_uniform(rng, 0.001, 0.5) + _rattle(length, rate_hz, rng)
+    if rng.random() < 0.1:
+        sound = sound * log_uniform(rng, 0.001, 0.5) + rattle(length, rate_hz, rng)
+    if rng.random() < 0.07:
+        sound = _test_signals(length, rate_hz, rng)
     if rng.random() < 0.4:
         top_hz = log_uniform(rng, 1500, 9000) if rng.random() < 0.4 else rate_hz
-        sound = _coloured(sound, rate_hz, rng.uniform(-7, 6), top_hz)
+        sound = coloured(sound, rate_hz, rng.uniform(-7, 6), top_hz)
     if rng.random() < 0.15:
         start = rng.integers(length)
         pause = np.interp(
             np.arange(length) - start, np.cumsum([0, 0.01, rng.uniform(0.3, 4), 0.01]) * rate_hz, [1, 0, 0, 1]
         )
         sound = sound * np.maximum(pause, rng.choice([0, 0.003]))
-    return _unit(sound)
-
-
-def room_noise(length: int, rate_hz: int, rng: Rng) -> np.ndarray:
-    """Sound that is not in the reference and is no artefact: ventilation, hum, knocks. RMS 1."""
-    time_s = np.arange(length) / rate_hz
-    noise = _coloured(rng.standard_normal(length), rate_hz, rng.uniform(-8, 0), rate_hz)
-    if rng.random() < 0.3:
-        for at_s in rng.uniform(0, time_s[-1], rng.integers(1, 6)):
-            since_s = np.abs(time_s - at_s) * np.where(time_s < at_s, 8, 1)
-            noise *= 1 + log_uniform(rng, 2, 30) * np.exp(-since_s / log_uniform(rng, 0.01, 0.3))
-    if rng.random() < 0.4:
-        mains = 2 * np.pi * rng.choice([50, 60]) * time_s
-        noise += sum(np.sin(n * mains) * log_uniform(rng, 0.2, 6) / n for n in range(1, 9))
-    return _unit(noise)
+    return unit(sound)
 
 
 @lru_cache(maxsize=256)
@@ -61,14 +50,14 @@ def _source(path: Path) -> Audio:
     return source
 
 
-def _excerpt(path: Path, length: int, rate_hz: int, rng: Rng) -> np.ndarray:
+def excerpt(path: Path, length: int, rate_hz: int, rng: Rng) -> np.ndarray:
     source = _source(path)
-    speed = log_uniform(rng, 0.7, 1.8) if rng.random() < 0.5 else 1
+    speed = log_uniform(rng, 0.7, 1.7) if rng.random() < 0.55 else 1
     played_at_hz = round(source.rate_hz * speed / 100) * 100
     needed = int(length * played_at_hz / rate_hz) + 8
     start = rng.integers(max(source.length - needed, 1))
     samples = np.resize(source.samples[start : start + needed, 0], needed)
-    return _unit(Audio(samples, played_at_hz).resampled(rate_hz).samples[:length, 0])
+    return unit(Audio(samples, played_at_hz).resampled(rate_hz).samples[:length, 0])
 
 
 def _look_alike(length: int, rate_hz: int, rng: Rng) -> np.ndarray:
@@ -85,10 +74,31 @@ def _look_alike(length: int, rate_hz: int, rng: Rng) -> np.ndarray:
     envelope = (rng.random(len(knots_s)) < rng.uniform(0.5, 1.2))[note].astype(float)
     if rng.random() < 0.35:
         envelope *= np.sin(2 * np.pi * log_uniform(rng, 3, 120) * time_s) > 0
-    return _unit(tone * np.convolve(envelope, np.hanning(64), "same"))
+    return unit(tone * np.convolve(envelope, np.hanning(64), "same"))
 
 
-def _rattle(length: int, rate_hz: int, rng: Rng) -> np.ndarray:
+def _test_signals(length: int, rate_hz: int, rng: Rng) -> np.ndarray:
+    """One long sweep, or a row of sweeps, tones, noises and silences."""
+    if rng.random() < 0.4:
+        return _sweep(length, rate_hz, rng)
+    parts: list[np.ndarray] = []
+    while sum(map(len, parts)) < length:
+        size = round(log_uniform(rng, 0.4, 4) * rate_hz)
+        tone = np.sin(2 * np.pi * log_uniform(rng, 150, 6000) * np.arange(size) / rate_hz)
+        noise = coloured(rng.standard_normal(size), rate_hz, rng.choice([0, -3]), rate_hz)
+        choices = [_sweep(size, rate_hz, rng), tone, noise, np.zeros(size)]
+        parts.append(choices[rng.integers(4 if parts else 3)] * log_uniform(rng, 0.2, 1))
+    return np.concatenate(parts)[:length]
+
+
+def _sweep(length: int, rate_hz: int, rng: Rng) -> np.ndarray:
+    """It may pass out of the band, as when a wide sweep is recorded at a low rate."""
+    ends_hz = [log_uniform(rng, 10, 500), log_uniform(rng, 4000, 24_000)][:: rng.choice([1, 1, 1, -1])]
+    frequency_hz = (np.geomspace if rng.random() < 0.75 else np.linspace)(*ends_hz, length)
+    return np.sin(2 * np.pi * np.cumsum(frequency_hz) / rate_hz) * (frequency_hz < 0.48 * rate_hz)
+
+
+def rattle(length: int, rate_hz: int, rng: Rng) -> np.ndarray:
     """Creaks, engines and buzzes: clicks at the rates of alpha, which a ringing aid smears into stripes."""
     knots = rng.integers(2, 30)
     along = np.linspace(0, knots - 1, length)
@@ -101,15 +111,20 @@ def _rattle(length: int, rate_hz: int, rng: Rng) -> np.ndarray:
     )
     time_s = np.arange(rate_hz // 50) / rate_hz
     body = rng.standard_normal(len(time_s)) * np.exp(-time_s / log_uniform(rng, 0.0003, 0.006))
-    return _coloured(np.convolve(clicks, body)[:length], rate_hz, rng.uniform(-4, 1), rate_hz)
+    return coloured(np.convolve(clicks, body)[:length], rate_hz, rng.uniform(-4, 1), rate_hz)
 
 
-def _coloured(sound: np.ndarray, rate_hz: int, tilt_db_per_octave: float, top_hz: float) -> np.ndarray:
+def coloured(
+    sound: np.ndarray, rate_hz: int, tilt_db_per_octave: float, top_hz: float, curve_db: ArrayLike = (0,)
+) -> np.ndarray:
+    """The filtered sound, with RMS 1. The points of `curve_db` are spread evenly from 100 Hz to 10 kHz."""
     size = scipy.fft.next_fast_len(len(sound), real=True)
     frequencies_hz = np.fft.rfftfreq(size, 1 / rate_hz) + 100
     shape = frequencies_hz ** (tilt_db_per_octave / 6) / (1 + (frequencies_hz / top_hz) ** 24)
-    return _unit(scipy.fft.irfft(scipy.fft.rfft(sound, size) * shape, size)[: len(sound)])
+    points_hz = np.geomspace(100, 10_000, np.size(curve_db))
+    shape *= np.interp(frequencies_hz, points_hz, 10 ** (np.asarray(curve_db) / 20))
+    return unit(scipy.fft.irfft(scipy.fft.rfft(sound, size) * shape, size)[: len(sound)])
 
 
-def _unit(sound: np.ndarray) -> np.ndarray:
+def unit(sound: np.ndarray) -> np.ndarray:
     return (sound / (rms(sound) + 1e-12)).astype(np.float32)

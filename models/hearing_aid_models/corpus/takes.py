@@ -1,4 +1,4 @@
-"""Random labelled takes, and folders of them."""
+"""Random labelled takes."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -9,12 +9,16 @@ import numpy as np
 from hearing_aid.audio import Audio, pascal
 from hearing_aid.audio.events import Event
 from hearing_aid.intelligibility.audiogram import STANDARD_AUDIOGRAMS
-from hearing_aid.project.design import Pattern
 from hearing_aid.simulator.bench import simulate
 from hearing_aid_models.corpus.benches import random_aid, random_ears, random_movements
-from hearing_aid_models.corpus.sounds import log_uniform, programme, room_noise
+from hearing_aid_models.corpus.equipment import drifting, moving, through_codec, through_loudspeaker
+from hearing_aid_models.corpus.foreign import foreign_sound, room_noise
+from hearing_aid_models.corpus.loops import amplified
+from hearing_aid_models.corpus.sounds import Rng, coloured, log_uniform, programme
 
 _RUNNING_BEFORE_S = 0.8
+_DEVICES = {"aid": (0.63, 0.35), "amplifier": (0.19, 0.3), "microphone": (0.18, 0.8)}
+"""The share of the takes that each makes, and the share of those with foreign sound."""
 
 
 @dataclass(frozen=True)
@@ -23,42 +27,90 @@ class LabelledTake:
     reference: Audio
     events: list[Event]
     source: Path
-    pattern: Pattern | None
+    device: str
+    """An aid's family of patterns, or "unmodulated", "amplifier" or "microphone"."""
+    has_foreign_sound: bool
 
 
-def simulate_take(sources: Sequence[Path], seed: int, duration_s: float = 10) -> LabelledTake:
-    """One of the sources through a random pair of aids on a random bench. Both sounds fit in full scale."""
+def simulate_take(
+    sources: Sequence[Path], seed: int, duration_s: float = 10, talkers: Sequence[Path] = ()
+) -> LabelledTake:
+    """One of the sources through a random device on a random bench. Both sounds fit in full scale."""
     rng = np.random.default_rng(seed)
-    rate_hz = int(rng.choice([16_000, 20_000, 24_000], p=[0.15, 0.55, 0.3]))
+    rate_hz = int(rng.choice([16_000, 20_000, 24_000], p=[0.25, 0.5, 0.25]))
+    device = str(rng.choice(list(_DEVICES), p=[share for share, _ in _DEVICES.values()]))
     chosen = [sources[i] for i in rng.integers(len(sources), size=2)]
+    if talkers and rng.random() < 0.15:
+        chosen[0] = talkers[rng.integers(len(talkers))]
     length, skipped = round(duration_s * rate_hz), round(_RUNNING_BEFORE_S * rate_hz)
     lag = round(rng.uniform(0, 0.5) * rate_hz)
     reference = programme(chosen, length, rate_hz, rng)
+    sound = np.pad(reference, (skipped + lag, 0))[: skipped + length]
+    sound = _in_the_room(sound, rate_hz, 0.8 if device == "microphone" else 0.25, rng)
+    has_foreign_sound, at_the_ears = rng.random() < _DEVICES[device][1], rng.random() < 0.25
+    foreign = np.zeros_like(sound)
+    if has_foreign_sound:
+        level = 10 ** (rng.uniform(-18, 6 if device == "aid" else 20) / 20)
+        foreign[:] = level * foreign_sound(sources, talkers, len(sound), rate_hz, rng)
+    sound = sound if at_the_ears else sound + foreign
+    if device == "aid":
+        heard, events, device = _through_aids(sound, rate_hz, seed, rng)
+    else:
+        heard, events = amplified(sound, rate_hz, device == "amplifier", rng)
+    recorded = heard.samples
+    if has_foreign_sound and at_the_ears:
+        recorded = recorded + _close_to_the_ears(foreign, heard, rng)
+    # Some recordings begin before the device is on.
+    on_at_s = rng.uniform(0, lag / rate_hz) * (rng.random() < 0.25)
+    recorded[skipped:][: round(on_at_s * rate_hz)] *= rng.choice([0, 0.01, 0.1])
+    events = [event.shifted(-_RUNNING_BEFORE_S) for event in events]
+    if rng.random() < 0.15:
+        reference = drifting(reference, rng.uniform(-450, 450))
+    return LabelledTake(
+        _recorded(recorded[skipped:], rate_hz, rng),
+        Audio(reference * (0.9 / (np.abs(reference).max() + 1e-12)), rate_hz),
+        [replace(event, start_s=max(event.start_s, on_at_s)) for event in events if event.end_s > on_at_s],
+        chosen[0],
+        device,
+        has_foreign_sound,
+    )
+
+
+def _in_the_room(sound: np.ndarray, rate_hz: int, share_of_poor_rigs: float, rng: Rng) -> np.ndarray:
+    if rng.random() < share_of_poor_rigs:
+        sound = through_loudspeaker(sound, rate_hz, rng)
+        sound = moving(sound, rate_hz, rng) if rng.random() < 0.25 else sound
+    if rng.random() < 0.15 + share_of_poor_rigs / 2:
+        sound = sound + room_noise(len(sound), rate_hz, rng) * 10 ** (-rng.uniform(5, 45) / 20)
+    return sound.astype(np.float32)
+
+
+def _through_aids(sound: np.ndarray, rate_hz: int, seed: int, rng: Rng) -> tuple[Audio, list[Event], str]:
     level_db_spl = float(np.clip(rng.normal(64, 7), 35, 88))
-    stimulus = np.r_[np.zeros(skipped + lag), reference][: skipped + length] * pascal(level_db_spl)
-    if rng.random() < 0.3:
-        stimulus += room_noise(len(stimulus), rate_hz, rng) * pascal(level_db_spl - rng.uniform(12, 45))
     aid = random_aid(level_db_spl, rate_hz, rng)
     audiogram = list(STANDARD_AUDIOGRAMS.values())[rng.integers(len(STANDARD_AUDIOGRAMS))]
     take = simulate(
-        Audio(stimulus, rate_hz),
+        Audio(sound * pascal(level_db_spl), rate_hz),
         aid,
         (audiogram, audiogram),
-        random_movements(duration_s, rng),
+        random_movements(len(sound) / rate_hz, rng),
         seed,
         acoustics=random_ears(aid, audiogram, level_db_spl, rate_hz, rng),
         rate_hz=rate_hz,
     )
-    recorded = take.recording.samples[skipped:]
-    # Some recordings begin before the aid is on.
-    on_at_s = rng.uniform(0, lag / rate_hz) * (rng.random() < 0.25)
-    recorded[: round(on_at_s * rate_hz)] *= rng.choice([0, 0.01, 0.1])
-    overload = log_uniform(rng, 1, 3) if rng.random() < 0.03 else 0.9
-    events = [event.shifted(-_RUNNING_BEFORE_S) for event in take.truth or []]
-    return LabelledTake(
-        Audio(np.clip(recorded * (overload / np.abs(recorded).max()), -1, 1), rate_hz),
-        Audio(reference * (0.9 / (np.abs(reference).max() + 1e-12)), rate_hz),
-        [replace(event, start_s=max(event.start_s, on_at_s)) for event in events if event.end_s > on_at_s],
-        chosen[0],
-        aid.modulation.pattern if aid.modulation.enabled and aid.modulation.duty else None,
-    )
+    modulates = aid.modulation.enabled and aid.modulation.duty
+    return take.recording, take.truth or [], aid.modulation.pattern if modulates else "unmodulated"
+
+
+def _close_to_the_ears(foreign: np.ndarray, heard: Audio, rng: Rng) -> np.ndarray:
+    """Foreign sound with its own level and colour in each ear, as from a sleeve or a talker at one side."""
+    level = foreign.std() * np.quantile(np.abs(heard.samples[::16]), 0.7, axis=0).min()
+    tilt_db = rng.uniform(0, 5)
+    ears = [coloured(foreign, heard.rate_hz, tilt_db, 9000, rng.normal(0, 3, 12)) for _ in range(2)]
+    return np.stack(ears, axis=1) * (level * rng.permutation([1, log_uniform(rng, 0.02, 1)]))
+
+
+def _recorded(samples: np.ndarray, rate_hz: int, rng: Rng) -> Audio:
+    overload = log_uniform(rng, 1, 3) if rng.random() < 0.04 else 0.9
+    samples = np.clip(samples * (overload / np.abs(samples).max()), -1, 1)
+    return Audio(through_codec(samples, rate_hz, rng) if rng.random() < 0.07 else samples, rate_hz)

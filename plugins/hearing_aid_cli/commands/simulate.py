@@ -17,6 +17,10 @@ def simulate(
         list[Path] | None,
         typer.Argument(help="Audio files or folders to play. By default, the built-in audio."),
     ] = None,
+    talkers: Annotated[
+        list[Path] | None,
+        typer.Option(help="Speech for people who talk in the room. By default, the sources."),
+    ] = None,
     takes: Annotated[int, typer.Option(min=1, max=1_000_000)] = 60,
     seconds: Annotated[float, typer.Option(min=2, max=600, help="Length of each take.")] = 10,
     seed: Annotated[int, typer.Option(min=0, help="Of the first take; the others count up.")] = 0,
@@ -33,7 +37,8 @@ def simulate(
     from hearing_aid_scenarios import BUILT_IN
 
     played = [found.audio for found in find_recordings(sources or [BUILT_IN / "audio"])]
-    written = write_takes(played, out, range(seed, seed + takes), seconds, jobs)
+    voices = [found.audio for found in find_recordings(talkers)] if talkers else []
+    written = write_takes(played, out, range(seed, seed + takes), seconds, jobs, voices)
     count = sum(1 for _ in track(written, "Simulating", takes, transient=True))
     write_text(out / "ORIGIN", "simulated takes with computed labels\n")
     typer.echo(f"SIMULATED: {count} takes with computed labels in {out}")
