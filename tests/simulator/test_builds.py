@@ -104,8 +104,10 @@ def test_state_lasts_from_take_to_take_and_a_crash_or_a_restart_ends_it(root, fo
     with opened(root, build(settings="10 48 abort 36000")) as simulator:
         first, crashed, after = (simulator.play(NOISE, 1, []) for _ in range(3))
         restarted = simulator.play(NOISE, 1, [at(0.4, simulator.reset)])
+        simulator.fit(LEFT)
+        next_item = simulator.play(NOISE, 1, [])
     assert not first.problems + after.problems + restarted.problems
-    assert after.recording.sha256() == first.recording.sha256()
+    assert first.recording.sha256() == after.recording.sha256() == next_item.recording.sha256()
     (crash,) = crashed.problems
     assert (crash.code, crash.gate, crash.cause, crash.ear) == ("crash", "crash", "firmware", "left")
     assert re.search(r"SIGABRT.* at 0\.50 s.*last words", crash.message, re.DOTALL)

@@ -109,7 +109,6 @@ def test_the_ears_show_a_movement_even_with_an_aid_that_is_far_from_howling(ear,
 def test_the_built_in_aid_acts_at_the_time_of_an_action(action, just_after_db, later_db):
     with simulated_rig() as rig:
         plain = rig.play(NOISE, seed=1)
-        rig.prepare(N3)
         acted = rig.play(NOISE, seed=1, actions=[Action(at_s=0.4, **action)])
     before, just_after, later = (
         level_db(acted, *span) - level_db(plain, *span) for span in ((0.1, 0.39), (0.42, 0.48), (0.8, 1))
@@ -118,12 +117,11 @@ def test_the_built_in_aid_acts_at_the_time_of_an_action(action, just_after_db, l
     assert just_after_db[0] < just_after < just_after_db[1] and later_db[0] < later < later_db[1]
 
 
-def test_an_item_does_not_depend_on_what_was_played_before_it():
+def test_a_take_of_the_built_in_aid_does_not_depend_on_earlier_ones():
     with simulated_rig() as rig:
-        first, second = (rig.play(NOISE, seed=1).recording.sha256() for _ in range(2))
+        first = rig.play(NOISE, seed=1).recording.sha256()
         rig.play(pink_noise(1, 80), [Movement(start_s=0)], 7 << 32)
-        rig.prepare(N3)
-        assert second != first == rig.play(NOISE, seed=1).recording.sha256()
+        assert first == rig.play(NOISE, seed=1).recording.sha256()
 
 
 def test_a_labs_room_is_heard_at_the_right_level_and_without_its_latency(tmp_path):

@@ -1,4 +1,4 @@
-"""One ear of a simulated rig, whose aid keeps its state from take to take."""
+"""One ear of a simulated rig: its earmould, and the aid in it from take to take."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -99,7 +99,7 @@ class AidedEar:
             truth = computed_events(self._ear, both, acoustics.recorder_noise_db_spl, loop.pattern)
             if not crash:
                 crash, crash_at_s = self._loops[True].aid.crash, twin_crash_at_s
-        if crash:
+        if crash or not self._stand_in.keeps_state:
             self.switch_off()
         return Heard(self._recorded(eardrum, acoustics, script.seed), truth, crash, crash_at_s)
 

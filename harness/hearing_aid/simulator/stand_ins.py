@@ -18,7 +18,9 @@ from hearing_aid.simulator.ear import Processor, random_streams
 
 class ModelStandIn:
     rate_hz = RATE_HZ
-    settle_s = 0.5
+    settle_s = 0.0
+    keeps_state = False
+    """It begins each take settled, so a take depends on its seed alone, even in a run that was resumed."""
 
     def __init__(self, setup: AidSetup) -> None:
         self.setup, self.design = setup, setup.simulated or AidDesign()
@@ -47,6 +49,7 @@ class ModelStandIn:
 class BuildStandIn:
     dead_ears: tuple[Ear, ...] = ()
     volume_learning = 0.0
+    keeps_state = True
 
     def __init__(self, setup: AidSetup, build: Build, root: Path) -> None:
         check_build(build, root)
