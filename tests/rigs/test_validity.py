@@ -8,7 +8,7 @@ import soxr
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from hearing_aid.analysis.validity import align_take
+from hearing_aid.analysis.aligned import align_take
 from hearing_aid.audio import Audio, pascal
 from hearing_aid.audio.events import Event
 from hearing_aid.intelligibility.audiogram import STANDARD_AUDIOGRAMS

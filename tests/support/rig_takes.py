@@ -31,7 +31,7 @@ def simulated_take(programme=None, fitting=("N3", "N3"), movements=(), **design)
         "sim", settings, AidSetup(simulated=design), Fitting(dict(zip(EARS, audiograms, strict=True))), Path()
     ) as rig:
         rig.aid.label = True
-        return rig.play(programme or bursts(3), movements, seed=1)
+        return with_card(rig.play(programme or bursts(3), movements, seed=1))
 
 
 def problems(take, events=None, audiograms=None):
@@ -42,6 +42,11 @@ def problems(take, events=None, audiograms=None):
 
 def codes(take, events=None, audiograms=None):
     return sorted({one.code for one in problems(take, events, audiograms)})
+
+
+def with_card(take, has_card=True):
+    """Return a simulated take as a real rig with no witnesses would have it, or the other way round."""
+    return replace(take, witnesses=replace(take.witnesses, has_card=has_card))
 
 
 def ears_alone(take):

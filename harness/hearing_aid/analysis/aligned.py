@@ -1,17 +1,21 @@
 """A take beside its stimulus. It is made once, and validity, detector and measures all read it."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
 
-from hearing_aid.alignment import Alignment
+from hearing_aid.alignment import SEARCH_FRAMES, Alignment, find_lags
+from hearing_aid.analysis.timing import LONGEST_AID_DELAY_S, Probes, Timing
 from hearing_aid.audio import Audio
 from hearing_aid.audio.events import FRAME_S, Ear, Event, Kind, frame_count, to_mask
 from hearing_aid.audio.spectra import power_spectrogram, read_padded
 from hearing_aid.project.fitting import Fitting
 from hearing_aid.records.take import Take
+
+_SPARE_FRAMES = frame_count(0.3)
+_AID_FRAMES = frame_count(LONGEST_AID_DELAY_S)
 
 
 class Spectra:
@@ -37,6 +41,10 @@ class Spectra:
         """Shaped (ears, frames, bins)."""
         return power_spectrogram(self.pressure)
 
+    @cached_property
+    def probes(self) -> Probes:
+        return Probes(self.take.stimulus, self.take.programme_s)
+
 
 @dataclass(frozen=True)
 class AlignedTake:
@@ -47,6 +55,8 @@ class AlignedTake:
     """Howl and alpha, in the recording's time."""
     speech: Audio | None = None
     """The programme's speech without added noise, if the programme is speech."""
+    timings: Mapping[Ear, Timing] = field(default_factory=dict)
+    """When the markers and the programme came at each ear, as the waveform shows."""
     _spectra: Spectra | None = field(default=None, repr=False, compare=False)
     """Handed on by `dataclasses.replace`, so that a copy with other events computes nothing again."""
 
@@ -110,3 +120,52 @@ class AlignedTake:
     def marked(self, kind: Kind, ear: Ear) -> np.ndarray:
         """Return a mask of the recording's frames that hold this artefact."""
         return to_mask(self.events, len(self.recording_power[ear]), kind, ear)
+
+
+def align_take(take: Take, fitting: Fitting, speech: Audio | None = None) -> AlignedTake:
+    """Find the stimulus in each ear. The take has no events yet."""
+    spectra = Spectra(take)
+    found = dict(zip(take.ears, locate(spectra.pressure, spectra.recording, spectra), strict=True))
+    alignments = {ear: alignment for ear, (alignment, _) in found.items()}
+    surest = max(alignments.values(), key=lambda one: one.confidence)
+    for ear, one in alignments.items():
+        if surest.found and not one.found:
+            alignments[ear] = replace(surest, confidence=one.confidence)
+    timings = {ear: timing for ear, (_, timing) in found.items()}
+    return AlignedTake(take, fitting, alignments, (), speech, timings, spectra)
+
+
+def locate(sound: Audio, power: np.ndarray, spectra: Spectra) -> Iterator[tuple[Alignment, Timing]]:
+    """Find the stimulus in each channel of a sound, whose spectrogram is `power`."""
+    stimulus = spectra.stimulus
+    # A whole recording holds all of the stimulus, which leaves few lags to try.
+    slack = max(power.shape[1] - len(stimulus), 0)
+    lags = find_lags(power, stimulus, -_SPARE_FRAMES, slack + _SPARE_FRAMES)
+    if all(confidence < 0.5 for _, confidence in lags):
+        far = find_lags(power, stimulus, -SEARCH_FRAMES, SEARCH_FRAMES)
+        lags = far if any(confidence >= 0.5 for _, confidence in far) else lags
+    for samples, heard, (lag, confidence) in zip(sound.samples.T, power, lags, strict=True):
+        timing = spectra.probes.timing(Audio(samples, sound.rate_hz), lag * FRAME_S, slack * FRAME_S)
+        yield _alignment(heard, spectra, lag * FRAME_S, confidence, timing), timing
+
+
+def _alignment(
+    heard: np.ndarray, spectra: Spectra, lag_s: float, confidence: float, timing: Timing
+) -> Alignment:
+    """Join what the spectra and the waveform show.
+
+    Spectra give the lag of the way by which most sound comes, whatever the aid does to the waveform. But a
+    loop can mislead them, a silent programme gives them little, and the drift of a long take blurs them.
+    """
+    slope, marker = timing.drift_ppm * 1e-6, timing.first or timing.last
+    blur_s = slope * spectra.take.stimulus.duration_s / 2
+    if marker is None:
+        return Alignment(lag_s, 0, confidence)
+    if abs(blur_s) > FRAME_S:
+        lag_s = marker.lag_s + blur_s - slope * marker.start_s
+    elif confidence < 0.5 or (abs(lag_s - marker.lag_s) > FRAME_S and not timing.slips):
+        markers = spectra.stimulus.copy()
+        markers[slice(*map(frame_count, spectra.take.programme_s))] = 0
+        near = round(marker.lag_s / FRAME_S)
+        lag_s = find_lags(heard[None], markers, near - _AID_FRAMES, near + _AID_FRAMES)[0][0] * FRAME_S
+    return Alignment(lag_s - blur_s, timing.drift_ppm, max(confidence, 0.5))

@@ -2,12 +2,12 @@
 
 from dataclasses import dataclass, field, replace
 
-from hearing_aid.analysis.aligned import AlignedTake
+from hearing_aid.analysis.aligned import AlignedTake, align_take
 from hearing_aid.analysis.detection import Detector
 from hearing_aid.analysis.disturbance import disturbances
 from hearing_aid.analysis.measures import measure
 from hearing_aid.analysis.stretches import StretchDetector, stretches_of
-from hearing_aid.analysis.validity import align_take, check_samples, check_take
+from hearing_aid.analysis.validity.takes import check_samples, check_take
 from hearing_aid.audio import Audio
 from hearing_aid.audio.events import EARS, Ear, Event, joined
 from hearing_aid.intelligibility.audiogram import Audiogram

@@ -67,9 +67,10 @@ class Levels:
 
     @cached_property
     def noise(self) -> np.ndarray:
-        """What is heard before the first marker."""
+        """What is heard before the first marker. A click there does not count."""
         start_s = marker_spans_s(self.programme_s)[0][0]
-        return self.heard[frames_of((start_s - SILENCE_S + 0.02, start_s - 0.03))].mean(axis=0)
+        quiet = self.heard[frames_of((start_s - SILENCE_S + 0.02, start_s - 0.03))]
+        return np.minimum(quiet.mean(axis=0), 3 * np.sort(quiet, axis=0)[len(quiet) // 2])
 
     @cached_property
     def marker_gains_db(self) -> np.ndarray:

@@ -21,6 +21,8 @@ class Witnesses:
     """The loopback channel, scaled to equal the stimulus."""
     flagged: bool = False
     """The card reported an overflow or underflow, which alone proves nothing."""
+    has_card: bool = True
+    """A simulated rig has no card, cable or battery that could spoil a take."""
 
 
 @dataclass(frozen=True)

@@ -9,6 +9,8 @@ REMEDIES = {
     "On Windows, allow microphone access in the privacy settings.",
     "not-amplified": "Check that the aid is switched on, has a battery and sits in the ear.",
     "aid-stopped": "Check the battery and its contacts, and look for a reboot in the firmware's log.",
+    "delay-jumped": "The rig was cleared. Look for a buffer in the firmware that overruns or runs dry.",
+    "garbled": "The rig was cleared. Listen to the take, and look for the fault in the firmware.",
     "wired-through": "Remove the cable or the mixer route from the card's output to this input.",
     "duplicated-ears": "Check the input channels, and turn off mono mixing and audio enhancements.",
     "swapped-ears": "Swap the ears' cables or the aids, or `left` and `right` in the card's table.",

@@ -156,7 +156,7 @@ class SimulatedBench:
             programme_s=(0, stimulus.duration_s),
             problems=tuple(_crash(ear, one) for ear, one in heard.items() if one.crash),
             truth=tuple(truth) if self.label else None,
-            witnesses=Witnesses(unaided_db=self.unaided_db),
+            witnesses=Witnesses(unaided_db=self.unaided_db, has_card=False),
         )
 
 
