@@ -14,6 +14,7 @@ from pathlib import Path
 from unittest.mock import Mock
 
 import numpy as np
+from hearing_aid.procedures.figures import STABLE_GAIN_WITHOUT_CANCELLER
 from pystoi import stoi
 
 from hearing_aid.audio import Audio, read_audio
@@ -21,7 +22,6 @@ from hearing_aid.audio.events import EARS
 from hearing_aid.gates.scenario import judged_takes
 from hearing_aid.intelligibility import csii
 from hearing_aid.intelligibility.audiogram import STANDARD_AUDIOGRAMS
-from hearing_aid.procedures.figures import STABLE_GAIN_WITHOUT_CANCELLER
 from hearing_aid.project.config import load_project
 from hearing_aid.project.design import AidDesign, Canceller
 from hearing_aid.project.scenario_files import load_scenarios

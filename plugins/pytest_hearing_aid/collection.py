@@ -12,6 +12,7 @@ from hearing_aid.project.scenario import OPT_IN_TAGS
 from hearing_aid.records.folder import is_run
 from pytest_hearing_aid.inventory import Inventory, is_custom
 from pytest_hearing_aid.names import Names
+from pytest_hearing_aid.sources import FIXTURE
 from pytest_hearing_aid.suite import Layout, Suite, SuiteItem
 
 
@@ -71,6 +72,12 @@ class Collecting:
         self._suite = Suite.from_parent(parent, path=file_path, nodeid=nodeid, layout=self.layout)
         return self._suite
 
+    @pytest.hookimpl(trylast=True)
+    def pytest_generate_tests(self, metafunc: pytest.Metafunc) -> None:
+        """A custom test runs in each fitting, as a scenario does."""
+        if FIXTURE in metafunc.fixturenames and any(self.layout.fittings):
+            metafunc.parametrize(FIXTURE, self.layout.fittings, indirect=True)
+
     def pytest_itemcollected(self, item: pytest.Item) -> None:
         item.extra_keyword_matches.update(requirements(item))
 
@@ -112,7 +119,7 @@ class Collecting:
         mine = set(shared_out[index - 1 :: count]).intersection(map(name_of, items))
         mine |= {name for name, pool in pools.items() if count == 1 and mine.issuperset(pool)}
         self._keep(items, lambda item: name_of(item) in mine)
-        items.sort(key=lambda item: name_of(item) in pools)
+        items.sort(key=self.layout.rank)
 
     def _refuse_unknown_requirements(self) -> None:
         known = sorted(set().union(*self.requirements.values()))

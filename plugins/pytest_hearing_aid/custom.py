@@ -7,6 +7,7 @@ from hearing_aid.errors import HearingAidError
 from hearing_aid.files.toml import suggestion
 from hearing_aid.project.scenario_files import make_scenario
 from hearing_aid.records.folder import read_take
+from hearing_aid.records.quantities import Readings
 from hearing_aid.records.run import TakeRecord
 from hearing_aid.runs.plan import Plan
 from hearing_aid.runs.player import Player
@@ -16,6 +17,7 @@ class HearingAid:
     def __init__(self, plan: Plan, player: Player) -> None:
         self.name = plan.aid.name
         self.profile = plan.aid.profile
+        self.fitting = player.fitting
         self._plan, self._player = plan, player
         self.fault: Exception | None = None
         """Why a take was invalid. It spoils the test even if the test catches it."""
@@ -42,12 +44,22 @@ class HearingAid:
                     f"`{made.name}` is a procedure, and `play` cannot run one. Run it as a scenario, as with "
                     f"-k {made.name}. To play only its sound, add procedure=None."
                 )
-            return self._player.repeat(made.programme(), made.movements, made.repeats, volume_db)
+            measures, repeats = self._plan.measures_of(made), range(1, made.repeats + 1)
+            return list(
+                map(self._filled, self._player.repeat(made.programme(), measures, repeats, volume_db))
+            )
         except (HearingAidError, OSError) as error:
             self.fault = self.fault or error
             raise
 
     def recording(self, take: TakeRecord) -> Audio:
-        """Left and right, in pascal."""
+        """Return the take's audio in pascal, with a channel for each of its ears, left first."""
         audio = read_take(self._player.folder, take).recording
-        return Audio(audio.samples * take.recording_full_scale_pa, audio.rate_hz)
+        return Audio(audio.samples * take.full_scale_pa, audio.rate_hz)
+
+    def _filled(self, take: TakeRecord) -> TakeRecord:
+        """A reading that does not suit the sound is None, so that only a misspelt name is an error."""
+        blank = {one.reading: None for measure in self._plan.measures.values() for one in measure.quantities}
+        return take.model_copy(
+            update={"measures": {ear: Readings(blank | readings) for ear, readings in take.measures.items()}}
+        )

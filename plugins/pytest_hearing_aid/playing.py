@@ -18,7 +18,7 @@ from pytest_hearing_aid import outcomes
 from pytest_hearing_aid.collection import Collecting, requirements
 from pytest_hearing_aid.custom import HearingAid
 from pytest_hearing_aid.other_plugins import TryingOnce
-from pytest_hearing_aid.suite import SuiteItem
+from pytest_hearing_aid.suite import SuiteItem, fitting_of
 
 _RECORD = pytest.StashKey[ItemRecord]()
 _AID = pytest.StashKey[HearingAid]()
@@ -43,6 +43,7 @@ class Playing:
             detector = load_detector(self._plan.project.model)
             start = RunStart(
                 config_sha256=self._plan.config_sha256,
+                baselines_sha256=self._plan.baselines.state_sha256,
                 model=ModelRecord(name=detector.name, sha256=detector.sha256),
                 planned=tuple(self._collecting.planned),
                 selected=tuple(map(self._name_of, session.items)),
@@ -63,8 +64,8 @@ class Playing:
         """In setup, so that an invalid item is an error."""
         if not self._runner:
             return
-        if item.scenario:
-            item.stash[_RECORD] = self._runner.run_scenario(item.scenario)
+        if item.case:
+            item.stash[_RECORD] = self._runner.run_case(item.case)
         else:
             item.stash[_RECORD] = self._runner.run_detector(self._plan.project.frozen_set or FROZEN_SET)
         if item.stash[_RECORD].verdict == "invalid":
@@ -78,7 +79,7 @@ class Playing:
     def custom_test(self, item: pytest.Item) -> Iterator[HearingAid]:
         if not self._runner:
             pytest.skip("nothing is played while only the setup is shown")
-        player = self._runner.player(self._name_of(item))
+        player = self._runner.player(self._name_of(item), self._plan.aid.fittings[fitting_of(item)])
         item.stash[_AID] = HearingAid(self._plan, player)
         try:
             with closing(player):
@@ -95,7 +96,7 @@ class Playing:
         record = self._record_of(item)
         fault = item.stash[_AID].fault if _AID in item.stash else None
         if self._runner and fault and record.verdict == "passed":
-            record = self._runner.invalid(record, fault)
+            record = self._runner.broken_off(record, fault)
             outcomes.show(report, record.verdict, record.message)
         elif call.excinfo or not report.passed:
             # The runner's own verdicts need no traceback, and a skip has none.

@@ -10,7 +10,7 @@ import pytest
 from hearing_aid.errors import HearingAidError
 from hearing_aid.records.run import ItemRecord, some_of
 from hearing_aid.runs.summary import summary_lines
-from hearing_aid.runs.writer import RunWriter, pooled_item
+from hearing_aid.runs.writer import RunWriter
 from hearing_aid_reports.junit import item_properties, run_properties
 from pytest_hearing_aid import outcomes
 from pytest_hearing_aid.collection import Collecting
@@ -90,7 +90,7 @@ class Recording:
             self._report_item(item)
         for name in self._layout.pools:
             if name in writer.selected:
-                self._report_item(pooled_item(writer.plan, writer.run.items, writer.folder), new=True)
+                self._report_item(writer.plan.pooled_item(name, writer.run.items, writer.folder), new=True)
         return result
 
     @pytest.hookimpl(wrapper=True, trylast=True)

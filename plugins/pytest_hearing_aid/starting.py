@@ -13,6 +13,7 @@ from hearing_aid.project.config import Project, find_config, load_project
 from hearing_aid.project.scenario_files import load_scenarios
 from hearing_aid.records.folder import folder_of, read_run
 from hearing_aid.runs.link import RunLink
+from hearing_aid.runs.measure_table import CONFTEST_LIST
 from hearing_aid.runs.plan import Plan
 from hearing_aid.runs.replay import read_replayable
 from hearing_aid.runs.writer import RunWriter
@@ -57,6 +58,20 @@ class _Refusing:
         raise pytest.UsageError(self._why)
 
 
+class _MeasuresOnlyBesideTheConfig:
+    """The commands look for measures in one conftest.py. Those of any other would be passed over."""
+
+    def __init__(self, root: Path) -> None:
+        self._root = root
+
+    def pytest_plugin_registered(self, plugin: object) -> None:
+        path = Path(getattr(plugin, "__file__", ""))
+        if hasattr(plugin, CONFTEST_LIST) and not (
+            path.name == "conftest.py" and path.parent.samefile(self._root)
+        ):
+            raise pytest.UsageError(f"{path}: move `{CONFTEST_LIST}` to {self._root / 'conftest.py'}.")
+
+
 def _start_controller(config: pytest.Config) -> None:
     """In a run without workers, this process also plays."""
     remove_old_junit(config)
@@ -95,6 +110,7 @@ def _start_worker(config: pytest.Config) -> None:
 
 
 def _register(config: pytest.Config, plan: Plan, setup: WorkerSetup, link: RunLink | None) -> Collecting:
+    config.pluginmanager.register(_MeasuresOnlyBesideTheConfig(plan.project.root))
     collecting = Collecting(
         config, Layout(plan), Names(config, plan.project), _shard(config), setup.planned_earlier
     )

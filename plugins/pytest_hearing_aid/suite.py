@@ -6,10 +6,11 @@ from typing import Any
 
 import pytest
 
-from hearing_aid.project.scenario import Scenario
+from hearing_aid.project.scenario import Case
 from hearing_aid.project.scenario_files import DETECTOR, POOLED, read_scenarios
 from hearing_aid.records.run import ItemRecord
 from hearing_aid.runs.plan import Plan
+from pytest_hearing_aid.sources import FIXTURE
 
 
 class Layout:
@@ -17,19 +18,26 @@ class Layout:
 
     def __init__(self, plan: Plan) -> None:
         self._plan = plan
-        self.pools: dict[str, Sequence[str]] = {POOLED: plan.suite} if plan.suite else {}
-        """Each pooled item, with the scenarios that it needs."""
-        self.items: dict[str, Scenario | None] = {one.name: one for one in plan.scenarios}
-        """Every item in order, opt-in ones too, with the scenario that it plays."""
+        self.pools = plan.pools
+        """Each pooled item, with the cases that it needs."""
+        self.items: dict[str, Case | None] = {case.name: case for case in plan.cases}
+        """Every item in order, opt-in ones too, with the case that it plays."""
         self.items |= dict.fromkeys([DETECTOR, *self.pools])
+        self.fittings = list(plan.aid.fittings)
 
     def tags(self, name: str) -> Sequence[str]:
-        scenario = self.items[name]
-        return scenario.tags if scenario else (POOLED if name in self.pools else DETECTOR,)
+        case = self.items[name]
+        return case.scenario.tags if case else (POOLED if name in self.pools else DETECTOR,)
 
     def requirements(self, name: str) -> tuple[str, ...]:
-        scenario = self.items[name]
-        return scenario.requirements if scenario else ()
+        case = self.items[name]
+        return case.scenario.requirements if case else ()
+
+    def rank(self, item: pytest.Item) -> tuple[bool, int]:
+        """Sorted by this, one fitting's tests come together, and the pooled items last."""
+        is_pool = isinstance(item, SuiteItem) and item.name in self.pools
+        fitting = fitting_of(item)
+        return is_pool, self.fittings.index(fitting) if fitting in self.fittings else len(self.fittings)
 
     def blank_record(self, name: str) -> ItemRecord:
         """Return the record of a scenario or the detector item, for when the runner gives none."""
@@ -52,7 +60,7 @@ class Layout:
         return [
             name
             for name, one in self.items.items()
-            if one and (one.name in names or one.audio.resolve() == path)
+            if one and (one.scenario.name in names or one.scenario.audio == path)
         ]
 
 
@@ -61,7 +69,7 @@ class SuiteItem(pytest.Item):
 
     def __init__(self, *, layout: Layout, **keywords: Any) -> None:
         super().__init__(**keywords)
-        self.scenario = layout.items[self.name]
+        self.case = layout.items[self.name]
         self.requirements = layout.requirements(self.name)
         # Plugins such as labgrid and pytest-embedded take every item for a test function.
         self.fixturenames: list[str] = []
@@ -81,6 +89,13 @@ class SuiteItem(pytest.Item):
     @property
     def _playing(self) -> Any:
         return self.config.pluginmanager.get_plugin("hearing-aid-playing")
+
+
+def fitting_of(item: pytest.Item) -> str:
+    """Return the name of the fitting that a case or a custom test is played in."""
+    if isinstance(item, SuiteItem):
+        return item.case.fitting.name if item.case else ""
+    return item.callspec.params.get(FIXTURE, "") if hasattr(item, "callspec") else ""
 
 
 class Suite(pytest.File):

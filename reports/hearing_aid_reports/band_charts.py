@@ -5,11 +5,11 @@ from collections.abc import Callable, Sequence
 from statistics import fmean
 
 from hearing_aid.audio.events import Ear
-from hearing_aid.records.run import EarMeasures
+from hearing_aid.records.quantities import Readings
 from hearing_aid_reports.charts import Chart, Series, Style, line_chart
 
-Measured = Sequence[dict[Ear, EarMeasures]]
-Bands = Callable[[EarMeasures], dict[int, float]]
+Measured = Sequence[dict[Ear, Readings]]
+Bands = Callable[[Readings], dict[int, float]]
 EAR_STYLES: dict[Ear, Style] = {"left": "first", "right": "second"}
 """As on an audiogram: blue crosses for the left ear, red circles for the right."""
 
@@ -41,7 +41,12 @@ def band_charts(
         return line_chart(series, title=title, x_label="Hz", y_label=y_label, log_x=True, y_covers=y_covers)
 
     charts = (
-        chart("Gain per band", "dB", lambda measures: measures.band_gain_db),
-        chart("Intelligibility per band", "CSII", lambda measures: measures.band_intelligibility, (0, 1)),
+        chart("Gain per band", "dB", lambda measures: getattr(measures, "band_gain_db", None) or {}),
+        chart(
+            "Intelligibility per band",
+            "CSII",
+            lambda measures: getattr(measures, "band_intelligibility", None) or {},
+            (0, 1),
+        ),
     )
     return [one for one in charts if one and takes]

@@ -53,7 +53,7 @@ def write_comparison(first: Path, second: Path, page: Path) -> Path:
     runs = read_run(first), read_run(second)
     items = [{item.name: item for item in run.items} for run in runs]
     names = dict.fromkeys(name for run in runs for name in (*run.planned, *(item.name for item in run.items)))
-    pairings = [_pair(name, items[0].get(name), items[1].get(name)) for name in names]
+    pairings = [_pair(name, items[0].get(name), items[1].get(name), runs) for name in names]
     pairings.sort(key=lambda pairing: len(set(pairing.verdicts)), reverse=True)
     quantities = dict.fromkeys(quantity for pairing in pairings for quantity in pairing.changes)
     return write_page(
@@ -68,7 +68,9 @@ def write_comparison(first: Path, second: Path, page: Path) -> Path:
     )
 
 
-def _pair(name: str, first: ItemRecord | None, second: ItemRecord | None) -> Pairing:
+def _pair(
+    name: str, first: ItemRecord | None, second: ItemRecord | None, runs: tuple[RunRecord, RunRecord]
+) -> Pairing:
     verdicts = tuple(item.verdict if item else "missing" for item in (first, second))
     failed = [
         list(dict.fromkeys(gate.gate for gate in item.gates if gate.outcome == "failed")) if item else []
@@ -76,7 +78,7 @@ def _pair(name: str, first: ItemRecord | None, second: ItemRecord | None) -> Pai
     ]
     if not (first and second):
         return Pairing(name, verdicts, failed, {}, [], [])
-    before, after = summarise(first), summarise(second)
+    before, after = summarise(first, runs[0]), summarise(second, runs[1])
     changes = {}
     for quantity in before:
         ears = [ear for ear in EARS if ear in before[quantity] and ear in after.get(quantity, {})]

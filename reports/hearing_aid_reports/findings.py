@@ -6,7 +6,6 @@ from dataclasses import dataclass
 
 from hearing_aid.records.run import Cause, GateResult, ItemRecord, Problem, RunRecord
 from hearing_aid.runs.summary import unused_baselines
-from hearing_aid.sign_off.integrity import spoiled
 from hearing_aid_reports.gate_table import WORST_FIRST, badness
 
 
@@ -38,7 +37,7 @@ def _gate_findings(run: RunRecord) -> Iterator[Finding]:
         for gate in item.gates
         if gate.outcome in ("failed", "invalid")
         and not (gate.gate == "pooled" and gate.outcome == "invalid")
-        and not (gate.gate == "validity" and spoiled(item))
+        and not (gate.gate == "validity" and item.is_spoiled)
     ]
     groups: dict[tuple[Cause, str, str], list[tuple[ItemRecord, GateResult]]] = defaultdict(list)
     for item, gate in sorted(checks, key=lambda check: -badness(check[1])):
@@ -59,7 +58,7 @@ def _problem_findings(run: RunRecord) -> Iterator[Finding]:
             groups["invalid", problem.code] += [(problem, name) for name in lost or [""]]
     for item in run.items:
         for problem in (problem for take in item.takes for problem in take.problems):
-            groups["invalid" if spoiled(item) else "note", problem.code].append((problem, item.name))
+            groups["invalid" if item.is_spoiled else "note", problem.code].append((problem, item.name))
     for (outcome, code), group in groups.items():
         first, names = group[0][0], list(dict.fromkeys(name for _, name in group if name))
         title = code.replace("-", " ").replace("_", " ") + (", retried" if outcome == "note" else "")
@@ -74,7 +73,7 @@ def _other_findings(run: RunRecord) -> Iterator[Finding]:
             continue
         if item.verdict == "failed":
             yield Finding("firmware", "failed", "test", item.message, [item.name])
-        elif not spoiled(item) and item.rig not in broken:
+        elif not item.is_spoiled and item.rig not in broken:
             unjudged.append(item)
     if unjudged:
         yield Finding("setup", "invalid", "not judged", unjudged[0].message, [item.name for item in unjudged])

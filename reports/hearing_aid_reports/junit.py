@@ -8,7 +8,7 @@ from xml.etree.ElementTree import Element, ElementTree, SubElement
 
 from hearing_aid.files import replacing
 from hearing_aid.project.config import CONFIG_NAME
-from hearing_aid.records.run import ItemRecord, RunRecord
+from hearing_aid.records.run import GateResult, ItemRecord, RunRecord
 
 JUNIT_NAME = "junit.xml"
 Properties = list[tuple[str, str]]
@@ -38,10 +38,24 @@ def item_properties(item: ItemRecord) -> Properties:
     properties: list[tuple[str, object]] = [("verdict", item.verdict), ("rig", item.rig)]
     properties += [("requirement", requirement) for requirement in item.requirements]
     for gate in item.gates:
-        name = ".".join(filter(None, (gate.gate, gate.ear, "_".join(gate.measure.replace(",", "").split()))))
-        values = {"": gate.value, ".limit": gate.limit, ".baseline": gate.baseline, ".unit": gate.unit}
-        properties += [(name + suffix, value) for suffix, value in values.items() if gate.value is not None]
+        if gate.quantity or gate.value is not None or gate.gate == "timeline":
+            # A value that this run lacks is NaN, so that every run has the same properties.
+            numbers = {"": gate.value, ".limit": gate.limit, ".baseline": gate.baseline}
+            values = {suffix: "nan" if value is None else value for suffix, value in numbers.items()}
+            name = _property_name(gate, item)
+            properties += [
+                (name + suffix, value) for suffix, value in (values | {".unit": gate.unit}).items()
+            ]
     return _given(properties)
+
+
+def _property_name(gate: GateResult, item: ItemRecord) -> str:
+    words = gate.measure.replace(",", "")
+    if gate.quantity:
+        words = (
+            "mean " * (item.kind == "pooled") + gate.quantity + " since the release" * gate.against_release
+        )
+    return ".".join(filter(None, (gate.gate, gate.ear, "_".join(words.split()))))
 
 
 def write_junit(run: RunRecord, folder: Path, path: Path) -> None:

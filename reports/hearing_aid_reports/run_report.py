@@ -4,9 +4,7 @@ from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
 
-from hearing_aid.errors import HearingAidError
-from hearing_aid.gates.scenario import judged_takes
-from hearing_aid.records.folder import read_run, refuse_if_edited
+from hearing_aid.records.folder import inspect_run
 from hearing_aid.records.run import ItemRecord, RunRecord
 from hearing_aid.runs.plan import shell_line
 from hearing_aid_reports import gate_table
@@ -40,7 +38,7 @@ class ItemView:
 def write_run_report(folder: Path, page: Path | None = None) -> Path:
     """Write the page, by default the run's index.html, and its images and audio in a folder beside it."""
     page = page or folder / "index.html"
-    run = read_run(folder)
+    run, objection = inspect_run(folder)
     sources = {
         source for item in run.items for take in item.takes for source in audio_sources(item, take).values()
     }
@@ -56,7 +54,7 @@ def write_run_report(folder: Path, page: Path | None = None) -> Path:
         findings=findings(run),
         columns=columns,
         items=[_view_item(item, columns, media) for item in items],
-        edited=_edited(folder),
+        edited=objection,
         opened=_opened(run),
         folder=link(folder, page),
     )
@@ -64,7 +62,7 @@ def write_run_report(folder: Path, page: Path | None = None) -> Path:
 
 def _view_item(item: ItemRecord, columns: list[str], media: dict[Source, Media]) -> ItemView:
     baseline = [take.measures for take in item.baseline.takes] if item.baseline else []
-    views, judged = [view_take(item, take, media) for take in item.takes], judged_takes(item)
+    views, judged = [view_take(item, take, media) for take in item.takes], item.judged_takes
     shown = [bool(take.problems) or take in judged for take in item.takes]
     return ItemView(
         item,
@@ -74,14 +72,6 @@ def _view_item(item: ItemRecord, columns: list[str], media: dict[Source, Media])
         [view for view, show in zip(views, shown, strict=True) if not show],
         shell_line(item.rerun),
     )
-
-
-def _edited(folder: Path) -> bool:
-    try:
-        refuse_if_edited(folder)
-    except HearingAidError:
-        return True
-    return False
 
 
 def _opened(run: RunRecord) -> str | None:

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from statistics import fmean
 from urllib.parse import quote
 
-from hearing_aid.audio.events import EARS, KINDS, Ear, Event, Kind
+from hearing_aid.audio.events import KINDS, Ear, Event, Kind
 from hearing_aid.labels import format_labels
 from hearing_aid.records.run import BaselineTake, ItemRecord, TakeRecord
 from hearing_aid_reports.charts import round_ticks
@@ -72,10 +72,10 @@ def audio_sources(item: ItemRecord, take: TakeRecord) -> dict[str, Source]:
         )
     if take.recording:
         sources["recording"] = Source(
-            take.recording.path, take.recording.sha256, take.recording_full_scale_pa, _top_hz(take)
+            take.recording.path, take.recording.sha256, take.full_scale_pa, _top_hz(take)
         )
     if (baseline := _heard_baseline(item)) and baseline.recording:
-        full_scale_pa = baseline.recording_full_scale_pa or take.recording_full_scale_pa
+        full_scale_pa = tuple(channel.full_scale_pa for channel in baseline.channels.values())
         sources["baseline"] = Source(baseline.recording.path, baseline.recording.sha256, full_scale_pa)
     return sources
 
@@ -83,7 +83,7 @@ def audio_sources(item: ItemRecord, take: TakeRecord) -> dict[str, Source]:
 def view_take(item: ItemRecord, take: TakeRecord, media: dict[Source, Media]) -> TakeView:
     found = {role: media[source] for role, source in audio_sources(item, take).items() if source in media}
     lag_s = fmean([alignment.lag_s for alignment in take.alignment.values()] or [0])
-    images = dict(zip(EARS, found["recording"].images, strict=True)) if "recording" in found else {}
+    images = dict(zip(take.channels, found["recording"].images, strict=True)) if "recording" in found else {}
     top_hz = _top_hz(take)
     return TakeView(
         take,
@@ -95,10 +95,10 @@ def view_take(item: ItemRecord, take: TakeRecord, media: dict[Source, Media]) ->
                 _movement_boxes(take, ear, lag_s),
                 _baseline_paths(item, ear, lag_s),
             )
-            for ear in EARS
+            for ear in take.channels
             if take.duration_s > 0
         ],
-        _tracks(found, _heard_baseline(item), lag_s),
+        _tracks(take, found, _heard_baseline(item), lag_s),
         top_hz,
         [
             (round(100 * time_s / take.duration_s, 2), number(time_s, "s"))
@@ -110,7 +110,9 @@ def view_take(item: ItemRecord, take: TakeRecord, media: dict[Source, Media]) ->
     )
 
 
-def _tracks(found: dict[str, Media], baseline: BaselineTake | None, lag_s: float) -> list[Track]:
+def _tracks(
+    take: TakeRecord, found: dict[str, Media], baseline: BaselineTake | None, lag_s: float
+) -> list[Track]:
     if "recording" not in found:
         return []
     loudest_pa = max(media.full_scale_pa for role, media in found.items() if role != "reference")
@@ -118,7 +120,7 @@ def _tracks(found: dict[str, Media], baseline: BaselineTake | None, lag_s: float
     def both_ears(prefix: str, media: Media, offset_s: float) -> list[Track]:
         return [
             Track(prefix + ear, address, offset_s, media.full_scale_pa / loudest_pa)
-            for ear, address in zip(EARS, media.sounds, strict=True)
+            for ear, address in zip(take.channels, media.sounds, strict=True)
         ]
 
     tracks = both_ears("", found["recording"], 0)

@@ -108,7 +108,7 @@ def _night(run: RunRecord, report: str) -> Night:
     means = {
         item.name: {
             quantity: {ear: fmean(values) for ear, values in ears.items()}
-            for quantity, ears in summarise(item).items()
+            for quantity, ears in summarise(item, run).items()
         }
         for item in run.items
     }

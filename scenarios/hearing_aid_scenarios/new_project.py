@@ -31,7 +31,9 @@ def copy_firmware(folder: Path) -> None:
 
 def _write_project(folder: Path, config: bytes, copies: Mapping[Path, Path], not_for_git: str) -> None:
     """Write nothing if any of the files is there already."""
-    if taken := next((folder / name for name in (Path(CONFIG_NAME), *copies) if (folder / name).exists()), None):
+    if taken := next(
+        (folder / name for name in (Path(CONFIG_NAME), *copies) if (folder / name).exists()), None
+    ):
         raise HearingAidError(f"{taken}: exists, and `init` overwrites nothing. Name another folder.")
     for name, source in copies.items():
         (folder / name).parent.mkdir(parents=True, exist_ok=True)

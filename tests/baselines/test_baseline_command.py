@@ -1,17 +1,17 @@
 import json
+import re
+from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
 from typer.testing import CliRunner
 
 from hearing_aid.errors import HearingAidError
-from hearing_aid.gates.scenario import judge_scenario
 from hearing_aid.project.config import load_project
-from hearing_aid.project.limits import Limits
 from hearing_aid.records.folder import stored, write_run
 from hearing_aid.records.run import Identity, ModelRecord, Problem, RigRecord, RunRecord
 from hearing_aid_cli.commands.baseline import app
-from support.judged import NOW, howl, item, moved, take
+from support.judged import NOW, TABLE, howl, item, judged, moved, take
 
 CONFIG = """
 [rigs.bench]
@@ -55,10 +55,10 @@ def run(tmp_path, store):
             for repeat in played.takes:
                 path = folder / f"{name}-{repeat.repeat}.flac"
                 path.write_text(str(path))
-                takes.append(repeat.model_copy(update={"recording": stored(folder, path)}))
-            items.append(
-                judge_scenario(played.model_copy(update={"takes": tuple(takes)}), store, Limits(), 2)
-            )
+                takes.append(
+                    repeat.model_copy(update={"recording": stored(folder, path), "seed": hash(path) % 2**32})
+                )
+            items.append(judged(played.model_copy(update={"takes": tuple(takes)}), store, 2))
         identity = Identity(firmware=f"{aid}.0", source="simulated")
         record = RunRecord(
             id=folder.name,
@@ -71,6 +71,8 @@ def run(tmp_path, store):
             simulated=True,
             rigs=[RigRecord(name="bench", group="bench", simulated=True, host="pc", identity=identity)],
             model=ModelRecord(name="model", sha256="model", qualified_on="the set", mcc=mcc),
+            rig_group="bench",
+            measures=TABLE,
             planned=[one.name for one in items],
             items=items,
         )
@@ -93,12 +95,14 @@ def test_accepting_records_who_and_why_and_keeps_the_audio(run, store):
     kept = store.audio_folder / f"{baseline.takes[0].recording.sha256}.flac"
     assert kept.read_bytes() == (folder / "speech-1.flac").read_bytes()
     assert store.read_detector().model.mcc == 0.95
-    assert judge_scenario(item([GOOD]), store, Limits(), 2).verdict == "passed"
+    assert judged(item([GOOD]), store).verdict == "passed"
 
 
 def test_new_firmware_replaces_the_baseline_it_was_compared_with_and_the_history_stays(run, store):
     accept(run())
-    assert "17.5 > 17.8" in accept(run("v3", speech=take(gain_db=20.6), music=GOOD), "--scenario", "speech")
+    assert "17.5 / 17.5  >  17.8 / 17.8" in accept(
+        run("v3", speech=take(gain_db=20.6), music=GOOD), "--scenario", "speech"
+    )
     assert [store.read(name).accepted.firmware for name in ("speech", "music")] == ["v3.0", "v2.0"]
     shown = command("show").output
     assert "accepted by Ana: sounds [bold]right (firmware v2.0; all scenarios)" in shown
@@ -148,6 +152,50 @@ def test_a_run_with_no_sign_of_its_movement_takes_the_flag_too(run, store):
         accept(still)
     accept(still, "--accept-failed")
     assert not store.read("speech").takes[0].events
+    assert judged(item([moved(disturbance=1.1)] * 3), store).verdict == "passed"
+
+
+def test_a_robot_that_never_moved_does_not_become_the_first_baseline(run, store):
+    still = run(speech=moved(disturbance=1.0))
+    assert "speech: FAILED on movement" in accept(still, "--dry-run")
+    with pytest.raises(HearingAidError, match="--accept-failed"):
+        accept(still)
+    assert not files(store)
+
+
+def test_an_incomparable_release_does_not_let_a_failure_in(run, store):
+    accept(run())
+    command("pin", "v2", "--reason", "shipped")
+    accept(run(level_db_spl=70))
+    with pytest.raises(HearingAidError, match="--accept-failed"):
+        accept(run("v3", level_db_spl=70, speech=take(gain_db=10)))
+
+
+def test_each_ear_is_shown_and_so_is_what_will_go_red(run):
+    runs = [run(speech=take(howl_fraction=share)) for share in (0.12, 0.15, 0.17, 0.28)]
+    output = accept(*runs, "--dry-run")
+    assert "18.0 / 18.0 (worst 28.0)" in output
+    assert re.search(r"WILL GO RED: speech: about \d+% of runs will fail on howl_ceiling_percent", output)
+    assert "WILL GO RED" not in accept(run(), "--dry-run")
+
+
+@pytest.mark.parametrize("writes", range(8))
+def test_a_killed_accept_leaves_the_old_baselines_or_the_new(run, store, monkeypatch, writes):
+    accept(run())
+    newer, replace, left = run("v3"), Path.replace, iter(range(writes))
+
+    def dying(path, target):
+        if "baselines" in target.parts and next(left, None) is None:
+            raise SystemExit
+        return replace(path, target)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(Path, "replace", dying)
+        accept(newer)
+    assert len({one.accepted.firmware for one in (*store.read_all(), store.read_detector())}) == 1
+    accept(newer)
+    assert {one.accepted.firmware for one in store.read_all()} == {"v3.0"}
+    assert {path.name for path in store.home.iterdir()} == {"rolling", "detector.json"}
 
 
 def test_a_first_baseline_over_a_ceiling_takes_the_flag_too(run):
@@ -218,6 +266,6 @@ def test_a_release_stays_where_it_was_pinned(run, store):
 def test_a_run_whose_record_was_edited_is_not_accepted(run, store):
     record = run() / "run.json"
     record.write_text(record.read_text().replace("v2.0", "v2.1"))
-    with pytest.raises(HearingAidError, match="has changed since the run finished"):
+    with pytest.raises(HearingAidError, match="has changed since the run wrote it"):
         accept(record.parent)
     assert not store.home.exists()

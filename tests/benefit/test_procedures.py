@@ -6,18 +6,17 @@ from unittest.mock import Mock
 
 import pytest
 
+from hearing_aid.analysis.measures.recovery import RECOVERY
 from hearing_aid.audio.events import EARS, Event
 from hearing_aid.errors import HearingAidError
-from hearing_aid.gates.scenario import judged_takes
 from hearing_aid.intelligibility.audiogram import STANDARD_AUDIOGRAMS
-from hearing_aid.procedures import figures
-from hearing_aid.procedures.recovery import recovery_times
-from hearing_aid.procedures.volume import Ears
+from hearing_aid.procedures.volume import Listening
 from hearing_aid.project.config import load_project
 from hearing_aid.project.design import AidDesign
 from hearing_aid.project.scenario_files import load_scenarios
 from hearing_aid.records.movement import Movement
-from hearing_aid.records.run import Cue, EarAlignment
+from hearing_aid.records.quantities import Readings
+from hearing_aid.records.run import Channel, Cue
 from hearing_aid.rigs.faults import RigError
 from hearing_aid.rigs.simulated import SimulatedBench
 from hearing_aid.runs.plan import Plan
@@ -47,13 +46,17 @@ def run(tmp_path):
         )
         project = load_project(tmp_path / "hearing-aid.toml")
         scenarios = load_scenarios(project, BUILT_IN)
-        replayed = None if rigs else Mock(simulated=True, rigs=[Mock(group="bench")])
+        replayed = (
+            None
+            if rigs
+            else Mock(simulated=True, rig_group="bench", rig_ears=EARS, coupler="flat", acoustics="")
+        )
         plan = Plan(project, project.aid("new"), scenarios, rigs, 0, replayed)
         detector = Mock(sha256="stand-in", detect=lambda *_: list(events))
         journal = Mock(folder=tmp_path / folder, run_folder=tmp_path / folder)
         runner = Runner(plan, detector, journal, load_learner)
         try:
-            return runner.run_scenario(scenarios[0])
+            return runner.run_case(plan.cases[0])
         finally:
             runner.close()
 
@@ -61,8 +64,8 @@ def run(tmp_path):
 
 
 def found(item, ear="left"):
-    (take,) = judged_takes(item)
-    return take.measures[ear].figures
+    (take,) = item.judged_takes
+    return take.measures[ear]
 
 
 def failed(item):
@@ -75,14 +78,10 @@ def test_stable_gain_is_within_a_decibel_of_the_analytic_value(run, audiogram, g
     design, seed = AidDesign(gain_db=gain_db), item.takes[0].seed
     for ear in EARS:
         analytic_db = analytic_stable_gain_db(design, STANDARD_AUDIOGRAMS[audiogram], ear, seed)
-        assert found(item, ear) == pytest.approx(
-            {
-                figures.MAXIMUM_STABLE_GAIN: 10,
-                figures.STABLE_GAIN_WITHOUT_CANCELLER: analytic_db,
-                figures.ADDED_STABLE_GAIN: 10 - analytic_db,
-            },
-            abs=1,
-        )
+        gains = found(item, ear)
+        assert gains.maximum_stable_gain_db == 10
+        assert gains.stable_gain_without_canceller_db == pytest.approx(analytic_db, abs=1)
+        assert gains.added_stable_gain_db == pytest.approx(10 - analytic_db, abs=1)
 
 
 def test_the_volume_comes_down_after_every_step_and_a_replay_needs_no_rig(run, monkeypatch):
@@ -102,9 +101,17 @@ def test_an_aid_that_ignores_the_volume_earns_no_stable_gain(run, monkeypatch):
     assert failed(run(STABLE_GAIN)) == {"stable gain"}
 
 
-def test_what_the_detector_hears_ends_the_search(run):
-    item = run(STABLE_GAIN, events=[Event("alpha", "right", 0.5, 1.3)])
-    assert [found(item, ear)[figures.MAXIMUM_STABLE_GAIN] for ear in EARS] == [10, -2]
+def test_an_aid_that_is_not_stable_at_the_start_has_no_stable_gain(run):
+    heard = run(STABLE_GAIN, events=[Event("alpha", "right", 0.5, 1.3)])
+    unheard = run(BOTH_PROGRAMS.replace("most_db = 10", "most_db = 1"), "gain_db = 10", folder="other")
+    for item in (heard, unheard):
+        assert item.verdict == "invalid" and "Lower `start_db`" in item.message
+
+
+def test_the_search_is_left_out_of_the_terminals_figures(run):
+    item = run(BOTH_PROGRAMS)
+    assert [take.leading for take in item.takes] == [True] * (len(item.takes) - 1) + [False]
+    assert item.judged_takes == [item.takes[-1]]
 
 
 def test_an_error_does_not_leave_the_canceller_off(run, monkeypatch):
@@ -122,7 +129,7 @@ def test_an_error_does_not_leave_the_canceller_off(run, monkeypatch):
 
 
 def test_entrainment_shows_without_a_frequency_shift(run):
-    assert found(run(ENTRAINMENT)) == {figures.ENTRAINMENT: -30}
+    assert found(run(ENTRAINMENT)).entrainment_db == -30
     assert "entrainment" in failed(
         run(ENTRAINMENT, "canceller = { shift_hz = 0, step = 0.1 }", folder="other")
     )
@@ -132,9 +139,9 @@ def test_recovery_time_is_the_howl_that_follows_each_movement():
     cues = [Cue(movement=Movement(start_s=at, ear=ear), given_s=at) for at, ear in ((1, "both"), (4, "left"))]
     spans = [("howl", "left", 0.1, 0.3), ("howl", "left", 3.1, 3.3), ("howl", "left", 4.5, 4.6)]
     spans += [("alpha", "left", 3.3, 4.4), ("howl", None, 6.0, 6.5)]
-    alignment = dict.fromkeys(EARS, EarAlignment(lag_s=2, drift_ppm=0, confidence=1))
-    times = recovery_times(Mock(cues=cues, alignment=alignment, events=[Event(*span) for span in spans]))
-    assert {ear: list(times[ear].values()) for ear in EARS} == {"left": [0.3, 0.5], "right": [0.5]}
+    take = Mock(take=Mock(cues=cues), lag_s=lambda ear: 2, events=[Event(*span) for span in spans])
+    times = {ear: list(RECOVERY.read(take, ear)["recovery_time_s"].values()) for ear in EARS}
+    assert times == {"left": [0.3, 0.5], "right": [0.5]}
 
 
 def test_a_howl_that_lasts_as_long_as_the_hand_fails_on_recovery(run):
@@ -144,21 +151,24 @@ def test_a_howl_that_lasts_as_long_as_the_hand_fails_on_recovery(run):
 
 def test_less_gain_is_further_from_the_preference_for_soft_speech(run):
     fitted, quiet = found(run(VOLUME)), found(run(VOLUME, "gain_db = -5", folder="other"))
-    error, lost = (f"{name} (55 dB SPL in babble)" for name in (figures.VOLUME_ERROR, figures.SII_LOST))
-    assert len(fitted) == 4
-    assert quiet[error] - fitted[error] == pytest.approx(5, abs=0.5)
-    assert quiet[lost] > fitted[lost] + 0.05
+    soft = "55 dB SPL in babble"
+    assert len(fitted.volume_error_db) == 2
+    assert quiet.volume_error_db[soft] - fitted.volume_error_db[soft] == pytest.approx(5, abs=0.5)
+    assert quiet.sii_lost[soft] > fitted.sii_lost[soft] + 0.05
 
 
 def test_an_ear_simulator_s_resonance_is_no_gain_of_the_aid():
-    take = Mock(measures=dict.fromkeys(EARS, Mock(band_gain_db={500: 21.8, 2000: 32, 4000: 34.3})))
-    assert Ears(Mock(), resonant=True).applied_gain_db(take, Mock()) == pytest.approx([20, 20])
+    take = Mock(
+        channels={"left": Channel(full_scale_pa=1, coupler="ear-simulator")},
+        measures={"left": Readings(band_gain_db={500: 21.8, 2000: 32, 4000: 34.3})},
+    )
+    assert Listening("", Mock(), Mock()).applied_gain_db(take) == pytest.approx({"left": 20})
 
 
 @pytest.mark.parametrize(("rate", "percent"), [(0.5, 25), (0, 100), (-0.2, 144)])
 def test_corrections_shrink_only_for_an_aid_that_learns(run, rate, percent):
     item = run(LEARNING, f"volume_learning = {rate}")
-    assert found(item)[figures.CORRECTION_LEFT] == pytest.approx(percent, abs=6)
+    assert found(item).correction_left_percent == pytest.approx(percent, abs=6)
     assert ("learning" in failed(item)) == (rate <= 0)
     # The closing take shows that what was learned does not reach later scenarios.
     untaught = run(SPEECH, folder="other").takes[0]

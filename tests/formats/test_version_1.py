@@ -11,8 +11,9 @@ import torch
 from safetensors.torch import load_file
 
 from hearing_aid.errors import HearingAidError
+from hearing_aid.gates.comparable import differences
 from hearing_aid.gates.detector import judge_detector
-from hearing_aid.gates.scenario import judge_scenario
+from hearing_aid.gates.scenario import Judging, judge_scenario
 from hearing_aid.project.config import load_project
 from hearing_aid.project.scenario_files import load_scenarios
 from hearing_aid.records.folder import read_run
@@ -54,13 +55,32 @@ def test_a_run_opens_with_its_audio_pruned(plan, tmp_path):
 
 
 def test_a_baseline_still_matches_its_scenario_and_judges(plan, tmp_path):
-    run, store, limits = read_run(tmp_path / "night"), plan.baselines, plan.aid.limits
-    today = plan.item(plan.scenarios[0], run.model.sha256)
-    same = judge_scenario(today.model_copy(update={"takes": store.read("hiss").takes}), store, limits, 1)
-    worse = judge_scenario(today.model_copy(update={"takes": run.items[0].takes}), store, limits, 1)
+    run, store = read_run(tmp_path / "night"), plan.baselines
+    (stored, *_), judging = run.items, Judging(store, run.measures)
+    today = plan.item(plan.cases[0], run.model.sha256).conditions
+    assert differences(today, store.read("hiss").conditions) == ["acoustics"]
+    same = judge_scenario(stored.model_copy(update={"takes": store.read("hiss").takes}), judging)
+    worse = judge_scenario(stored, judging)
     assert (same.verdict, worse.message.partition(":")[0]) == ("passed", "gain")
-    assert worse.baseline.sha256 == run.items[0].baseline.sha256
-    assert judge_detector(run.model, store, limits).verdict == "passed"
+    assert worse.baseline.sha256 == stored.baseline.sha256
+    assert judge_detector(run.model, store, plan.aid.limits).verdict == "passed"
+
+
+def test_the_figures_of_bench_procedures_become_readings(tmp_path):
+    folder = Path(__file__).with_name("version_1") / "bench"
+    old, run = json.loads((folder / "run.json").read_text(encoding="utf-8")), read_run(folder)
+    for before, item in zip(old["items"], run.items, strict=True):
+        (take,) = item.judged_takes
+        quantities = [one for name in item.measures for one in run.measures[name].quantities]
+        now = {
+            one.name_at(point): value
+            for one in quantities
+            for point, value in one.values(take.measures["left"]).items()
+        }
+        figures = before["takes"][-1]["measures"]["left"]["figures"]
+        assert figures and figures.items() <= now.items()
+        assert len(item.takes) == len(before["takes"])
+    assert "stable gain" in write_run_report(folder, tmp_path / "bench.html").read_text(encoding="utf-8")
 
 
 def test_a_model_answers_as_it_did():
@@ -75,7 +95,10 @@ def test_a_model_answers_as_it_did():
 
 def test_a_later_version_is_refused_by_name(plan, tmp_path):
     for path in (tmp_path / "night" / "run.json", plan.baselines.path("hiss")):
-        path.write_text(json.dumps(json.loads(path.read_text()) | {"format_version": 2, "new": 1}))
-    for read in (lambda: read_run(tmp_path / "night"), lambda: plan.baselines.read("hiss")):
-        with pytest.raises(HearingAidError, match="format version 2 is unknown"):
+        path.write_text(json.dumps(json.loads(path.read_text()) | {"format_version": 3, "new": 1}))
+    for read in (
+        lambda: read_run(tmp_path / "night"),
+        lambda: plan.project.baselines(plan.aid, "simulator").read("hiss"),
+    ):
+        with pytest.raises(HearingAidError, match="format version 3 is unknown"):
             read()

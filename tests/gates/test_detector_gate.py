@@ -34,10 +34,11 @@ def model(mcc, on="the set"):
 
 @pytest.fixture
 def store(tmp_path):
-    store_in(tmp_path).write_detector(
-        DetectorBaseline(format_version=1, history=[ACCEPTED], model=model(0.9))
+    store = store_in(tmp_path)
+    store.write(
+        {store.detector_path: DetectorBaseline(format_version=2, history=[ACCEPTED], model=model(0.9))}
     )
-    return store_in(tmp_path)
+    return store
 
 
 def test_a_perfect_detector_scores_one():

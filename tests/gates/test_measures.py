@@ -3,11 +3,16 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from hearing_aid.analysis.measures import BANDS_HZ, measure
+from hearing_aid.alignment import Alignment
+from hearing_aid.analysis.aligned import AlignedTake
+from hearing_aid.analysis.measures import read_measures
+from hearing_aid.analysis.measures.artefacts import ALPHA, HOWL
+from hearing_aid.analysis.measures.gain import BANDS_HZ, GAIN
+from hearing_aid.analysis.measures.intelligibility import INTELLIGIBILITY
 from hearing_aid.audio import Audio, pascal
 from hearing_aid.audio.events import EARS, Event
-from hearing_aid.intelligibility.audiogram import STANDARD_AUDIOGRAMS
-from hearing_aid.records.run import Channel, EarAlignment
+from hearing_aid.project.fitting import Fitting
+from hearing_aid.records.run import Channel
 from hearing_aid.records.take import Take
 
 RATE_HZ = 20_000
@@ -20,8 +25,10 @@ def measured(heard, events=(), played=NOISE, lag_s=0.0, rate_hz=RATE_HZ, speech=
     recording = Audio(np.stack([heard / 4, heard / 8], axis=1), RATE_HZ).resampled(rate_hz)
     channels = {ear: Channel(full_scale_pa=pa, coupler="flat") for ear, pa in zip(EARS, (4, 8), strict=True)}
     take = Take(recording, channels, Audio(played, RATE_HZ), (0.5, 4.5))
-    alignment = dict.fromkeys(EARS, EarAlignment(lag_s=lag_s, drift_ppm=0, confidence=1))
-    return measure(take, alignment, events, (STANDARD_AUDIOGRAMS["N3"],) * 2, speech=speech)["right"]
+    aligned = AlignedTake(
+        take, Fitting.of("N3"), dict.fromkeys(EARS, Alignment(lag_s, 0, 1)), tuple(events), speech
+    )
+    return read_measures(aligned, [HOWL, ALPHA, GAIN, INTELLIGIBILITY])["right"]
 
 
 def during(start_s, end_s):

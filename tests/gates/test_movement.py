@@ -11,7 +11,7 @@ from hearing_aid.records.movement import Movement
 from hearing_aid.records.run import Channel, Cue
 from hearing_aid.records.take import Take
 from hearing_aid.simulator.bench import simulate
-from support.judged import alpha, howl, moved, take
+from support.judged import alpha, howl, item, judged, moved, store_in, take, write
 from support.takes import FITTING, voice
 
 PROVOKED, STILL = moved(howl(1.2, 0.2), alpha(1.4, 0.6)), moved(disturbance=1.2)
@@ -21,32 +21,38 @@ FAST = AidDesign(canceller=Canceller(step=0.04, shift_hz=25), modulation=Modulat
 
 @pytest.mark.parametrize("takes", [[STILL] * 3, [STILL, PROVOKED, STILL], [STILL]])
 def test_a_hand_that_never_came_is_not_better_firmware(judge, takes):
-    judged = judge([PROVOKED] * 3, takes)
-    assert judged.verdict == "invalid"
-    assert judged.message.startswith("movement: ") and "the hand came at 1 s" in judged.message
-    assert not any(gate.improved for gate in judged.gates)
+    result = judge([PROVOKED] * 3, takes)
+    assert result.verdict == "invalid"
+    assert result.message.startswith("movement: ") and "the hand came at 1 s" in result.message
+    assert not any(gate.improved for gate in result.gates)
 
 
 @pytest.mark.parametrize(
-    ("baseline", "takes"),
-    [
-        ([PROVOKED] * 3, [moved(disturbance=3)] * 3),
-        ([PROVOKED] * 3, [moved(alpha(1.4, 0.4), disturbance=1.2)] * 3),
-        ([PROVOKED] * 3, [PROVOKED, STILL, PROVOKED]),
-        ([PROVOKED, PROVOKED, STILL], [STILL] * 3),
-        ([moved(alpha(0, 4))] * 3, [STILL] * 3),
-        ([moved(alpha(1.4, 0.6, "right"))] * 3, [STILL] * 3),
-        ([take(alpha(1.4, 0.6))] * 3, [STILL] * 3),
-    ],
-    ids=["felt", "provoked", "one take", "erratic", "always there", "other ear", "no cues"],
+    "takes",
+    [[moved(disturbance=3)] * 3, [moved(alpha(1.4, 0.4), disturbance=1.2)] * 3, [PROVOKED, STILL, PROVOKED]],
+    ids=["felt", "provoked", "one take"],
 )
-def test_artefacts_may_vanish_where_nothing_speaks_against_the_hand(judge, baseline, takes):
-    assert judge(baseline, takes).verdict == "passed"
+def test_artefacts_may_vanish_where_nothing_speaks_against_the_hand(judge, takes):
+    assert judge([PROVOKED] * 3, takes).verdict == "passed"
 
 
-def test_lost_gain_is_not_blamed_on_the_robot(judge):
+def test_a_robot_that_was_stuck_for_the_baseline_too_is_no_pass_unless_someone_vouched(judge, tmp_path):
+    assert judge([STILL] * 3, [STILL] * 3).message.startswith("movement: ")
+    write(store_in(tmp_path), [STILL] * 3, unseen_movements=(0,))
+    assert judged(item([STILL] * 3), store_in(tmp_path)).verdict == "passed"
+
+
+def test_lost_gain_does_not_hide_a_stuck_robot(judge):
     weak = STILL.model_copy(update={"measures": take(gain_db=5).measures})
-    assert {gate.gate for gate in judge([PROVOKED] * 3, [weak] * 3).gates if gate.cause == "rig"} == set()
+    result = judge([PROVOKED] * 3, [weak] * 3)
+    assert result.message.startswith("gain: ")
+    assert [one.outcome for one in result.gates if one.gate == "movement"] == ["invalid"]
+
+
+@pytest.mark.parametrize(("before", "outcome"), [(PROVOKED, "invalid"), (STILL, "not applicable")])
+def test_with_no_disturbance_to_measure_only_artefacts_tell(judge, before, outcome):
+    gates = judge([before] * 3, [STILL.model_copy(update={"disturbances": ()})] * 3).gates
+    assert [one.outcome for one in gates if one.gate == "movement"] == [outcome]
 
 
 def played(aid, movements, programme_s=(0, 6)):

@@ -3,20 +3,25 @@
 from datetime import UTC, datetime
 
 from hearing_aid.audio.events import EARS, Event
-from hearing_aid.records.baselines import Baseline, BaselineStore, Change
+from hearing_aid.gates.scenario import Judging, judge_scenario
+from hearing_aid.records.baseline_store import BaselineStore
+from hearing_aid.records.baselines import Baseline, Change
 from hearing_aid.records.movement import Movement
+from hearing_aid.records.quantities import Readings
 from hearing_aid.records.run import (
+    Channel,
     Conditions,
     Cue,
     EarAlignment,
-    EarMeasures,
     ItemRecord,
     StoredFile,
     TakeRecord,
 )
+from hearing_aid.runs.measure_table import BUILT_IN
 
 NOW = datetime(2026, 5, 1, tzinfo=UTC)
 PROGRAMME_S = 4.0
+TABLE = {measure.name: measure.record for measure in BUILT_IN}
 CONDITIONS = Conditions(
     stimulus_sha256="audio",
     level_db_spl=65,
@@ -51,7 +56,7 @@ def take(*events, gain_db=20.0, lag_s=0.0, **changes):
             "band_gain_db": {1000: 15.0, 4000: gain_db},
             "level_db_spl": 80,
         }
-        return EarMeasures(**planted | changes)
+        return Readings(planted | changes)
 
     return TakeRecord(
         repeat=1,
@@ -61,7 +66,7 @@ def take(*events, gain_db=20.0, lag_s=0.0, **changes):
         duration_s=PROGRAMME_S + 1,
         programme_s=(0.5, 0.5 + PROGRAMME_S),
         recording=None,
-        recording_full_scale_pa=(1, 1),
+        channels=dict.fromkeys(EARS, Channel(full_scale_pa=1, coupler="flat")),
         reference=None,
         reference_full_scale_pa=1,
         labels=None,
@@ -77,6 +82,11 @@ def moved(*events, disturbance=5.0):
     return take(*events).model_copy(update={"cues": (cue,), "disturbances": (disturbance,)})
 
 
+def measures_of(takes):
+    has_speech = any("intelligibility" in readings for take in takes for readings in take.measures.values())
+    return dict.fromkeys(["howl", "alpha", "gain", *["intelligibility"] * has_speech], 1)
+
+
 def item(takes, name="speech", **conditions):
     numbered = [
         one.model_copy(update={"repeat": repeat, "recording": StoredFile(path=f"{repeat}.flac", sha256="0")})
@@ -86,7 +96,10 @@ def item(takes, name="speech", **conditions):
         name=name,
         kind="scenario",
         verdict="passed",
+        scenario=name,
+        rig="bench",
         takes=numbered,
+        measures=measures_of(takes),
         conditions=CONDITIONS.model_copy(update=conditions),
     )
 
@@ -95,10 +108,13 @@ def store_in(folder):
     return BaselineStore(folder / "baselines", folder / "audio", "v2", "bench")
 
 
-def write(store, takes, name="speech"):
-    store.write(
-        Baseline(format_version=1, history=[ACCEPTED], scenario=name, conditions=CONDITIONS, takes=takes)
-    )
+def write(store, takes, name="speech", **fields):
+    usual = {"scenario": name, "conditions": CONDITIONS, "measures": measures_of(takes), "takes": takes}
+    store.write({store.path(name): Baseline(format_version=2, history=[ACCEPTED], **usual | fields)})
+
+
+def judged(one, store, cases=1, folder=None, **limits):
+    return judge_scenario(one.model_copy(update={"limits": limits}), Judging(store, TABLE, cases, 1, folder))
 
 
 def gate(judged, measure, ear="left"):

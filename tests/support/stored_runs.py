@@ -11,6 +11,8 @@ from hearing_aid.labels import write_labels
 from hearing_aid.records import run as record
 from hearing_aid.records.folder import item_folder, store_audio, stored, write_run
 from hearing_aid.records.movement import Movement
+from hearing_aid.records.quantities import Readings
+from support.judged import TABLE
 
 START = datetime(2026, 3, 1, 2, tzinfo=UTC)
 RATE_HZ = 20_000
@@ -18,6 +20,7 @@ DURATION_S = 4
 LAG_S = 0.25
 BASELINE_LAG_S = 0.1
 HOWL = Event("howl", "right", 2.0, 2.5, 0.99, 2950, 3050, 12)
+CHANNELS = dict.fromkeys(EARS, record.Channel(full_scale_pa=20, coupler="ear-simulator"))
 ALPHA = Event("alpha", "left", 1.0, 1.4)
 SILENT = record.Problem(
     code="silent", message="The left ear is silent.", remedy="Check the battery.", ear="left"
@@ -40,7 +43,7 @@ def sound(channels=2, howl=None):
 
 
 def measures(howl_percent=0.0):
-    one = record.EarMeasures(
+    one = Readings(
         howl_fraction=howl_percent / 100,
         alpha_fraction=0.1,
         longest_howl_s=howl_percent / 25,
@@ -73,7 +76,7 @@ def take(folder=None, name="speech", howl_percent=0.0, **fields):
         duration_s=DURATION_S,
         programme_s=(0, DURATION_S - LAG_S),
         recording=files[0],
-        recording_full_scale_pa=(20, 20),
+        channels=CHANNELS,
         reference=files[1],
         reference_full_scale_pa=10,
         labels=files[2],
@@ -108,7 +111,7 @@ def scenario(folder=None, name="speech", howl_percent=0.0, **fields):
         measures=measures(),
         lag_s=BASELINE_LAG_S,
         recording=store_audio(folder, "baseline/old", sound()) if folder else None,
-        recording_full_scale_pa=(20, 20),
+        channels=CHANNELS,
     )
     item = record.ItemRecord(
         name=name,
@@ -168,6 +171,8 @@ def run(*items, night=0, firmware="2.1.0", **fields):
             mcc=0.95,
             confusion=((9000, 12, 8, 0), (7, 431, 0, 1), (5, 0, 512, 2), (0, 1, 3, 77)),
         ),
+        measures=TABLE,
+        rig_group="booths",
         planned=tuple(item.name for item in items),
         items=items,
     )

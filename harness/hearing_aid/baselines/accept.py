@@ -1,35 +1,32 @@
-"""Promoting the takes of stored runs to the baseline: first a proposal to look at, then the writing."""
+"""Promotes the takes of stored runs to the baseline: first a proposal to look at, then the writing."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from hearing_aid.baselines.outlook import ceiling_risks
 from hearing_aid.errors import HearingAidError
 from hearing_aid.files.toml import suggestion
 from hearing_aid.gates.comparable import CONDITIONS, differences
 from hearing_aid.gates.detector import DETECTOR, judge_detector
-from hearing_aid.gates.movement import MOVEMENT
+from hearing_aid.gates.movement import MOVEMENT, unseen_movements
 from hearing_aid.gates.pooled import judge_pooled
-from hearing_aid.gates.scenario import is_whole, judge_scenario, judged_takes
+from hearing_aid.gates.scenario import Judging, judge_scenario
 from hearing_aid.project.config import Project
 from hearing_aid.project.limits import Limits
 from hearing_aid.project.scenario import OPT_IN_TAGS
-from hearing_aid.records.baselines import (
-    Baseline,
-    BaselineStore,
-    Change,
-    Decision,
-    DetectorBaseline,
-)
-from hearing_aid.records.folder import folder_of, read_run, refuse_if_edited
+from hearing_aid.records.baseline_store import BaselineStore
+from hearing_aid.records.baselines import Approval, Baseline, Change, DetectorBaseline
+from hearing_aid.records.folder import folder_of, read_run
 from hearing_aid.records.run import Conditions, ItemRecord, RunRecord, TakeRecord
 
 
 @dataclass(frozen=True)
 class Candidate:
-    """What would become one scenario's baseline."""
+    """What would become one case's baseline."""
 
-    scenario: str
+    item: ItemRecord
+    """As the first of the runs has it."""
     conditions: Conditions
     takes: list[tuple[Path, TakeRecord]]
     """Each with its run's folder."""
@@ -48,7 +45,11 @@ class Candidate:
         if self.present is None:
             return "new"
         changed = differences(self.conditions, self.present.conditions)
-        return "; ".join(f"{CONDITIONS[key]} changed" for key in changed)
+        notes = [f"{CONDITIONS[key]} changed" for key in changed]
+        notes += [
+            f"drops the measure {one}" for one in self.present.measures if one not in self.item.measures
+        ]
+        return "; ".join(notes)
 
 
 @dataclass(frozen=True)
@@ -58,48 +59,55 @@ class Proposal:
     candidates: list[Candidate]
     with_detector: bool
     failures: dict[str, str]
-    """By item. They are accepted only on request."""
+    """The gates that failed, by item. They are accepted only on request."""
     left_out: list[str]
-    """Scenarios without valid takes. They are never accepted."""
+    """Cases without valid takes. They are never accepted."""
 
     @property
     def firmware(self) -> str:
         return _firmware(self.runs[0])
 
+    def warnings(self) -> Iterator[str]:
+        """Yield what will go red with this baseline, though the firmware stays as it is."""
+        for candidate in self.candidates:
+            item = candidate.item
+            quantities = (one for name in item.measures for one in self.runs[0].measures[name].quantities)
+            applied = Limits.model_validate(item.limits).applied(quantities)
+            for risk in ceiling_risks(applied, candidate.after, len(item.judged_takes)):
+                yield f"{item.name}: {risk}."
+
 
 def propose(project: Project, folders: Sequence[Path], names: Sequence[str] = ()) -> Proposal:
-    """From runs of one firmware, all scenarios or those named. More runs show the spread better."""
+    """Propose all cases of these runs of one firmware, or those named. More runs show the spread better."""
     runs = {folder_of(path): read_run(path) for path in folders}
-    for folder in runs:
-        refuse_if_edited(folder)
     first = _one_kind(list(runs.values()))
     aid = project.aid(first.aid)
-    store = project.baselines(aid, first.rigs[0].group)
+    store = project.baselines(aid, first.rig_group)
     found = [(folder, item) for folder, run in runs.items() for item in run.items if item.kind == "scenario"]
     scored = first.model.mcc is not None
-    known = list(dict.fromkeys(item.name for _, item in found)) + [DETECTOR.name] * scored
+    known = [name for _, item in found for name in (item.name, item.scenario)] + [DETECTOR.name] * scored
     for name in names:
         if name not in known:
             raise HearingAidError(f"The run has no scenario `{name}`. {suggestion(name, known)}")
-    chosen = [(folder, item) for folder, item in found if not names or item.name in names]
+    chosen = [(at, item) for at, item in found if not names or {item.name, item.scenario} & set(names)]
     left_out = list(dict.fromkeys(item.name for _, item in chosen if not _is_valid(item)))
     chosen = [(folder, item) for folder, item in chosen if item.name not in left_out]
-    if left_out if names else not chosen:
+    if left_out if names else not chosen and (found or not scored):
         raise HearingAidError(
             f"Only valid takes can be accepted. There are none of {', '.join(left_out) or 'any scenario'}. "
             "Mend what the run's report names, and run again."
         )
     failures = {
-        item.name: item.message.partition(":")[0]
+        item.name: gates
         for folder, run in runs.items()
         for item in _verdicts(run, [item for at, item in chosen if at == folder], store, aid.limits)
-        if item.verdict == "failed" or any(gate.gate == MOVEMENT for gate in item.gates)
+        if (gates := _needs_consent(item))
     }
     with_detector = scored and (not names or DETECTOR.name in names or not store.read_detector())
     return Proposal(store, list(runs.values()), _candidates(chosen, store), with_detector, failures, left_out)
 
 
-def accept(proposal: Proposal, decision: Decision, *, failed_too: bool = False) -> None:
+def accept(proposal: Proposal, approval: Approval, *, failed_too: bool = False) -> None:
     if proposal.failures and not failed_too:
         raise HearingAidError(
             f"Nothing was accepted, since these failed: {', '.join(proposal.failures)}. "
@@ -108,37 +116,35 @@ def accept(proposal: Proposal, decision: Decision, *, failed_too: bool = False) 
     store, first = proposal.store, proposal.runs[0]
     change = Change(
         action="accepted though failed" if proposal.failures else "accepted",
-        **dict(decision),
+        **dict(approval),
         aid=first.aid,
         firmware=proposal.firmware,
         runs=tuple(run.id for run in proposal.runs),
     )
-    detector = store.read_detector()
-    # Copying can fail, so it is done before any baseline changes.
-    baselines = [
-        Baseline(
-            format_version=1,
-            history=(*(candidate.present.history if candidate.present else ()), change),
-            scenario=candidate.scenario,
-            conditions=candidate.conditions,
-            simulated_aid=first.simulated_aid,
-            takes=tuple(_kept(take, folder, store) for folder, take in candidate.takes),
-        )
+    files: dict[Path, Baseline | DetectorBaseline] = {
+        store.path(candidate.item.name): _baseline(candidate, change, first, store)
         for candidate in proposal.candidates
-    ]
-    for baseline in baselines:
-        store.write(baseline)
+    }
     if proposal.with_detector:
+        detector = store.read_detector()
         history = (*(detector.history if detector else ()), change)
-        store.write_detector(DetectorBaseline(format_version=1, history=history, model=first.model))
+        files[store.detector_path] = DetectorBaseline(format_version=2, history=history, model=first.model)
+    store.write(files)
 
 
-def pin(store: BaselineStore, decision: Decision) -> list[Baseline]:
-    """Copy the rolling baselines to the release, which later acceptances leave alone."""
-    baselines = store.read_all()
-    for baseline in baselines:
-        store.release.write(baseline.changed("pinned", decision))
-    return baselines
+def _baseline(candidate: Candidate, change: Change, run: RunRecord, store: BaselineStore) -> Baseline:
+    item, present = candidate.item, candidate.present
+    return Baseline(
+        format_version=2,
+        history=(*(present.history if present else ()), change),
+        scenario=item.name,
+        conditions=candidate.conditions,
+        measures=item.measures,
+        in_suite=OPT_IN_TAGS.isdisjoint(item.tags) or bool(present and present.in_suite),
+        unseen_movements=tuple(unseen_movements(candidate.after, None)),
+        simulated_aid=run.simulated_aid,
+        takes=tuple(_kept(take, folder, store) for folder, take in candidate.takes),
+    )
 
 
 def _firmware(run: RunRecord) -> str:
@@ -146,10 +152,12 @@ def _firmware(run: RunRecord) -> str:
 
 
 def _one_kind(runs: Sequence[RunRecord]) -> RunRecord:
-    if not all(run.rigs for run in runs):
+    if not all(run.rig_group for run in runs):
         raise HearingAidError("A run that played nothing cannot be accepted.")
+    builds = [{rig.identity.build_sha256 for rig in run.rigs if rig.identity} for run in runs]
     kinds = [
-        (run.aid, _firmware(run), run.simulated_aid, run.rigs[0].group, run.model.sha256) for run in runs
+        (run.aid, _firmware(run), build, run.simulated_aid, run.rig_group, run.model.sha256)
+        for run, build in zip(runs, builds, strict=True)
     ]
     if any(kind != kinds[0] for kind in kinds):
         raise HearingAidError("Runs accepted together must share aid, firmware, group of rigs and detector.")
@@ -157,21 +165,35 @@ def _one_kind(runs: Sequence[RunRecord]) -> RunRecord:
 
 
 def _is_valid(item: ItemRecord) -> bool:
-    """Whether nothing kept it from a verdict but, at most, what its baseline lacks or leads it to expect."""
-    invalid = {gate.gate for gate in item.gates if gate.outcome == "invalid"}
-    return is_whole(item) and (item.verdict != "invalid" or invalid in ({"baseline"}, {MOVEMENT}))
+    """Return True if the item was measured, and at most its baseline or a movement is in question."""
+    unjudged = {gate.gate for gate in item.gates if gate.outcome == "invalid"}
+    return item.is_whole and bool(item.gates) and unjudged <= {"baseline", MOVEMENT}
+
+
+def _needs_consent(item: ItemRecord) -> str:
+    """Return the gates that keep the item from being accepted without `--accept-failed`."""
+    bad = [
+        one
+        for one in item.gates
+        if one.outcome == "failed" or (one.gate, one.outcome) == (MOVEMENT, "invalid")
+    ]
+    return ", ".join(dict.fromkeys(gate.gate for gate in bad))
 
 
 def _verdicts(
     run: RunRecord, items: Sequence[ItemRecord], store: BaselineStore, limits: Limits
 ) -> Iterator[ItemRecord]:
-    """As the run judged them, and against today's baseline, which may be another."""
+    """Yield the items as the run judged them, and as they stand against today's baseline."""
     yield from items
     yield judge_detector(run.model, store, limits)
-    again = [judge_scenario(one, store, Limits.model_validate(one.limits), len(run.planned)) for one in items]
+    fittings = dict.fromkeys(item.fitting for item in items)
+    judging = Judging(store, run.measures, len(run.planned), len(fittings))
+    again = [judge_scenario(item, judging) for item in items]
     yield from again
-    pooled = [item.name for item in again if item.baseline and OPT_IN_TAGS.isdisjoint(item.tags)]
-    yield judge_pooled(again, pooled, store, limits)
+    compared = [item for item in again if item.baseline and OPT_IN_TAGS.isdisjoint(item.tags)]
+    for fitting in fittings:
+        names = [item.name for item in compared if item.fitting == fitting]
+        yield judge_pooled(again, names, limits, judging, fitting)
 
 
 def _candidates(items: Sequence[tuple[Path, ItemRecord]], store: BaselineStore) -> list[Candidate]:
@@ -180,15 +202,15 @@ def _candidates(items: Sequence[tuple[Path, ItemRecord]], store: BaselineStore) 
         if item.conditions is None:
             raise HearingAidError(f"{folder}: does not say what {item.name} played. Run it again.")
         candidate = candidates.setdefault(
-            item.name, Candidate(item.name, item.conditions, [], store.read(item.name))
+            item.name, Candidate(item, item.conditions, [], store.read(item.name))
         )
-        if candidate.conditions != item.conditions:
+        if (candidate.conditions, candidate.item.measures) != (item.conditions, item.measures):
             raise HearingAidError(f"{folder}: played {item.name} otherwise than the other runs did.")
         # A take that came twice, by a replay or a repeated seed, would make the spread look smaller.
-        seen = {take.recording.sha256 for _, take in candidate.takes if take.recording}
-        for take in judged_takes(item):
-            if not (take.recording and take.recording.sha256 in seen):
-                candidate.takes.append((folder, take))
+        seen = [(take.seed, take.measures) for take in candidate.after]
+        candidate.takes.extend(
+            (folder, one) for one in item.judged_takes if (one.seed, one.measures) not in seen
+        )
     return list(candidates.values())
 
 

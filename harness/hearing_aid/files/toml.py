@@ -1,6 +1,7 @@
 """Reading a TOML file that a person wrote, with errors that name the file, the key and the remedy."""
 
 import difflib
+import re
 import tomllib
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
@@ -89,6 +90,8 @@ def _where_it_belongs(model: type[BaseModel], place: tuple[int | str, ...], valu
         return "It belongs at the top of the file, above the first [heading]."
     if homes := [f"`{key}`" for key in keys if name in _keys_at(model, [*table, key])]:
         return f"It belongs under {' or '.join(homes)}."
+    if "limits" in keys and re.search("_(margin|ceiling|floor|widening)", str(name)):
+        return "It belongs under `limits`."
     if table and isinstance(value, dict) and str(name)[:1].isdigit():
         return f'Put a name with a dot in quotes, as in "{table[-1]}.{name}".'
     return suggestion(str(name), keys)

@@ -10,17 +10,18 @@ from hearing_aid.audio import read_audio
 from hearing_aid.errors import HearingAidError
 from hearing_aid.files import file_sha256
 from hearing_aid.gates.comparable import accept_command
-from hearing_aid.gates.compare import Rule, verdict
+from hearing_aid.gates.compare import Check
 from hearing_aid.gates.verdict import conclude, unjudged
 from hearing_aid.labelled import find_recordings, metrics, reviewed
 from hearing_aid.project.limits import Limits
-from hearing_aid.records.baselines import BaselineStore
+from hearing_aid.records.baseline_store import BaselineStore
+from hearing_aid.records.quantities import Quantity
 from hearing_aid.records.run import GateResult, ItemRecord, ModelRecord
 
 DETECTOR = ItemRecord(
     name="detector", kind="detector", verdict="invalid", description="The detector on a frozen labelled set."
 )
-_MCC = Rule("detector", "detector's MCC", "", lambda _: None, margin=0, widening=1, bound="at least")
+_MCC = Check(Quantity(id="detector_mcc", name="detector's MCC", gate="detector"), None, worse=-1)
 
 
 def score_detector(detector: Detector, folder: Path) -> ModelRecord:
@@ -80,4 +81,4 @@ def judge_detector(
 
 
 def _gate(mcc: float, limit: float, baseline: float | None) -> GateResult:
-    return verdict(_MCC, None, mcc, limit, baseline).model_copy(update={"cause": "detector"})
+    return _MCC.result(mcc, limit, baseline).model_copy(update={"cause": "detector", "quantity": ""})

@@ -1,34 +1,51 @@
 """Whether the hand came. One that stays away provokes no feedback, and would pass for better firmware."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from hearing_aid.analysis.disturbance import periods
 from hearing_aid.audio.events import KINDS, to_mask
-from hearing_aid.gates.compare import Pair
 from hearing_aid.gates.timeline import programme_events
 from hearing_aid.gates.verdict import unjudged
+from hearing_aid.records.baselines import Baseline
 from hearing_aid.records.run import GateResult, TakeRecord
 
 MOVEMENT = "movement"
 LEAST_DISTURBANCE = 1.7
 
 
-def missed_movements(pair: Pair) -> list[GateResult]:
-    """Those that provoke artefacts in every take of the baseline, and leave no sign in most of the run's."""
+def missed_movements(takes: Sequence[TakeRecord], baseline: Baseline | None) -> list[GateResult]:
+    """Return a result for each movement that the ears do not show, unless a person has vouched for that."""
     results = []
-    for index, cue in enumerate(pair.run[0].cues):
-        if not all(_provoked(take, index) for take in pair.baseline):
+    for index in unseen_movements(takes, baseline):
+        if baseline and index in baseline.unseen_movements:
             continue
-        missed = sum(_no_sign(take, index) for take in pair.run)
-        if missed > len(pair.run) / 2:
-            thing, at_s = cue.movement.object, cue.movement.start_s - pair.run[0].programme_s[0]
-            message = (
-                f"Nothing shows that the {thing} came at {at_s:g} s, in {missed} of "
-                f"{len(pair.run)} takes: the baseline always has artefacts there, and now the ears hardly "
-                "change. Check the robot or operator. If it did come, accept the run with --accept-failed."
-            )
-            results.append(unjudged(MOVEMENT, message, "rig"))
+        movement = takes[0].cues[index].movement
+        at_s = movement.start_s - takes[0].programme_s[0]
+        message = (
+            f"Nothing shows that the {movement.object} came at {at_s:g} s: "
+            "in most takes it provokes no artefact, and the ears hardly change. Check the robot or operator. "
+            "If it did come, accept the run with --accept-failed."
+        )
+        results.append(unjudged(MOVEMENT, message, "rig"))
+    blind = takes[0].cues and not takes[0].disturbances
+    if blind and not results:
+        message = "Not applicable: only artefacts can show a movement with one ear, or with no time at rest."
+        results.append(GateResult(gate=MOVEMENT, measure=MOVEMENT, outcome="not applicable", message=message))
     return results
+
+
+def unseen_movements(takes: Sequence[TakeRecord], baseline: Baseline | None) -> list[int]:
+    """Return the indices of the movements that should leave a sign, and leave none in most takes."""
+    unseen = []
+    for index, cue in enumerate(takes[0].cues):
+        if cue.movement.ear not in (*takes[0].channels, "both"):
+            continue
+        provokes = baseline is not None and all(_provoked(take, index) for take in baseline.takes)
+        if sum(_no_sign(take, index, provokes) for take in takes) > len(takes) / 2:
+            unseen.append(index)
+    return unseen
 
 
 def _provoked(take: TakeRecord, index: int) -> bool:
@@ -38,10 +55,10 @@ def _provoked(take: TakeRecord, index: int) -> bool:
     return moving > 0.05 + 3 * at_rest
 
 
-def _no_sign(take: TakeRecord, index: int) -> bool:
-    if index >= len(take.disturbances):
-        return False
-    return take.disturbances[index] < LEAST_DISTURBANCE and not _provoked(take, index)
+def _no_sign(take: TakeRecord, index: int, provokes: bool) -> bool:
+    """Where the disturbance cannot be measured, a sign is due only if the baseline always has artefacts."""
+    still = take.disturbances[index] < LEAST_DISTURBANCE if index < len(take.disturbances) else provokes
+    return still and not _provoked(take, index)
 
 
 def _artefact_shares(take: TakeRecord, index: int) -> tuple[float, float]:

@@ -1,72 +1,99 @@
-"""The verdict on all scenarios together, which shows changes too small for any one of them."""
+"""The verdict on all scenarios of a fitting together, which shows changes too small for any one of them."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import replace
-from pathlib import Path
 
-from hearing_aid.audio.events import EARS
-from hearing_aid.errors import HearingAidError
-from hearing_aid.gates.comparable import comparable_baseline
-from hearing_aid.gates.compare import Pair, compare
-from hearing_aid.gates.rules import compare_gain, time_fractions
-from hearing_aid.gates.scenario import is_whole, judged_takes
+from hearing_aid.gates.comparable import Standard, find_standard
+from hearing_aid.gates.compare import Pair, checks, compare, nearest_to_failing
+from hearing_aid.gates.scenario import Judging
 from hearing_aid.gates.verdict import against_release, conclude, unjudged
+from hearing_aid.project.fitting import case_name
 from hearing_aid.project.limits import Limits
-from hearing_aid.records.baselines import BaselineStore
+from hearing_aid.project.scenario_files import POOLED
+from hearing_aid.records.quantities import Quantity
 from hearing_aid.records.run import GateResult, ItemRecord, some_of
-
-POOLED = ItemRecord(
-    name="pooled",
-    kind="pooled",
-    verdict="invalid",
-    description="All scenarios together, against their baselines.",
-)
-_CHECKS = 8  # howl and alpha in each ear and in both, and gain in each ear
 
 
 def judge_pooled(
     items: Iterable[ItemRecord],
     planned: Sequence[str],
-    store: BaselineStore,
     limits: Limits,
-    run_folder: Path | None = None,
+    judging: Judging,
+    fitting: str = "",
+    departed: Sequence[str] = (),
 ) -> ItemRecord:
-    """Every `planned` scenario must be among the judged `items`: a part of the suite proves nothing of it."""
-    by_name = {item.name: item for item in items if item.verdict != "invalid" and is_whole(item)}
+    """Every `planned` case must be among the judged `items`: a part of the suite proves nothing of it.
+
+    `departed` names the cases that have a baseline and have left the suite with no recorded reason.
+    """
+    quantities = [one for measure in judging.measures.values() for one in measure.quantities if one.pooled]
+    pooled = ItemRecord(
+        name=case_name(POOLED, fitting),
+        kind="pooled",
+        verdict="invalid",
+        fitting=fitting,
+        description="All scenarios together, against their baselines.",
+        limits=dict(limits.in_force(quantities)),
+    )
+    gates = [_departure(departed, judging.store.aid)] if departed else []
+    by_name = {item.name: item for item in items if item.status != "invalid" and item.is_whole}
     if absent := [name for name in planned if name not in by_name]:
         message = f"{len(absent)} of {len(planned)} scenarios were not run or are invalid: {some_of(absent)}."
-        return conclude(POOLED, [unjudged("pooled", message)])
+        return conclude(pooled, [*gates, unjudged("pooled", message)])
     judged = [by_name[name] for name in planned]
-    try:
-        rolling, release = (_pairs(judged, line, run_folder) for line in (store, store.release))
-    except HearingAidError as error:
-        return conclude(POOLED, [unjudged("baseline", str(error))])
-    gates = _compare_all(rolling, limits)
-    if release != rolling:
-        gates += against_release(_compare_all(release, limits))
+    rolling, release = (
+        [find_standard(item, line, judging.run_folder) for item in judged]
+        for line in (judging.store, judging.store.release)
+    )
+    gates += _compare_all(judged, rolling, limits, judging)
+    if _takes(release) != _takes(rolling):
+        gates += against_release(_compare_all(judged, release, limits, judging))
+    gates += [unjudged("baseline", why) for one in (*rolling, *release) for why in one.objections][:1]
     if any(item.verdict == "failed" for item in judged):
         gates = [gate.model_copy(update={"improved": False}) for gate in gates]
-    return conclude(POOLED, gates, run_folder)
+    return conclude(pooled, gates, judging.run_folder)
 
 
-def _pairs(items: Sequence[ItemRecord], store: BaselineStore, run_folder: Path | None) -> list[Pair]:
-    baselines = [(item, comparable_baseline(item, store, run_folder)) for item in items]
-    return [Pair(judged_takes(item), baseline.takes) for item, baseline in baselines if baseline]
+def _departure(departed: Sequence[str], aid: str) -> GateResult:
+    return unjudged(
+        "suite",
+        f"These have a baseline, but are no longer in the suite: {some_of(departed)}. Restore them, or "
+        f'record why they left: hearing-aid baseline retire {aid} --reason "WHY"',
+    )
 
 
-def _compare_all(pairs: Sequence[Pair], limits: Limits) -> list[GateResult]:
-    if not pairs:
-        return []
-    risk = limits.false_alarm_percent / 100 / 2 / _CHECKS
+def _takes(standards: Sequence[Standard]) -> list[object]:
+    return [one.baseline and one.baseline.takes for one in standards]
+
+
+def _compare_all(
+    items: Sequence[ItemRecord], standards: Sequence[Standard], limits: Limits, judging: Judging
+) -> list[GateResult]:
+    work = []
+    for name, measure in judging.measures.items():
+        pairs = [
+            Pair(item.judged_takes, standard.baseline.takes)
+            for item, standard in zip(items, standards, strict=True)
+            if standard.baseline and name in standard.measures
+        ]
+        ears = pairs[0].ears if pairs else ()
+        for quantity in limits.applied(one for one in measure.quantities if one.pooled):
+            work += [(_as_pooled(quantity, pairs), pairs, ear) for ear in (None,) * (len(ears) > 1) + ears]
+    risk = limits.false_alarm_percent / 100 / 2 / judging.fittings / max(len(work), 1)
     results = []
-    for rule in time_fractions(limits, min(pair.programme_s for pair in pairs)):
-        # What a single scenario may add by itself must not fail the suite.
-        pooled = replace(
-            rule,
-            measure=f"mean {rule.measure}",
-            margin=rule.margin / len(pairs),
-            relative_margin=limits.pooled_rise_percent / 100,
-        )
-        results += [compare(pooled, pairs, ear, risk) for ear in (None, *EARS)]
-    results += [compare_gain(pairs, ear, risk, limits, limits.pooled_gain_loss_margin_db) for ear in EARS]
-    return list(filter(None, results))
+    for quantity, pairs, ear in work:
+        each = checks(quantity, (take for pair in pairs for take in pair.baseline), ear)
+        results.append(nearest_to_failing(quantity, (compare(one, pairs, risk / len(each)) for one in each)))
+    return [result for result in results if result]
+
+
+def _as_pooled(quantity: Quantity, pairs: Sequence[Pair]) -> Quantity:
+    # Time adds up over the scenarios, and what one of them may add by itself must not fail the suite.
+    usual = quantity.margin / (len(pairs) if quantity.time_share else 2)
+    return quantity.model_copy(
+        update={
+            "name": f"mean {quantity.name}",
+            "margin": usual if quantity.pooled_margin is None else quantity.pooled_margin,
+            "margin_percent": quantity.pooled_percent,
+            "each_take": False,
+        }
+    )

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-from hearing_aid.records.run import Cause, GateResult, ItemRecord
+from hearing_aid.records.run import Cause, GateResult, ItemRecord, Problem, TakeRecord
 
 
 def conclude(item: ItemRecord, gates: Sequence[GateResult], run_folder: Path | None = None) -> ItemRecord:
@@ -14,7 +14,10 @@ def conclude(item: ItemRecord, gates: Sequence[GateResult], run_folder: Path | N
     if failed or invalid:
         # An aid that lost its gain howls less, and is no better for it.
         gates = [gate.model_copy(update={"improved": False}) for gate in gates]
-        outcome = "failed" if failed else "could not be judged"
+        lacking = all(gate.gate == "baseline" for gate in invalid)
+        outcome = (
+            "failed" if failed else "has no baseline to compare with" if lacking else "could not be judged"
+        )
         lines = [f"{_names(failed or invalid)}: {item.name} {outcome}."]
         lines += [f"  {gate.message}{_evidence(gate, run_folder)}" for gate in failed + invalid]
         message = "\n".join(lines)
@@ -24,6 +27,29 @@ def conclude(item: ItemRecord, gates: Sequence[GateResult], run_folder: Path | N
         message = ""
     verdict = "failed" if failed else "invalid" if invalid else "passed"
     return item.model_copy(update={"gates": tuple(gates), "verdict": verdict, "message": message})
+
+
+def broken_off(item: ItemRecord, why: str, run_folder: Path | None = None) -> ItemRecord:
+    """Return the verdict on an item that could not be measured. It is invalid, unless the firmware did it."""
+    last = {(take.repeat, take.step): take for take in item.takes}.values()
+    problems = [(problem, take) for take in last for problem in take.problems]
+    faults = {(one.gate, one.ear): _fault(one, take) for one, take in reversed(problems) if one.gate}
+    if not faults:
+        message = f"validity: {item.name} is invalid.\n  {why}"
+        return item.model_copy(update={"verdict": "invalid", "message": message})
+    others = [unjudged("validity", why, "rig")] if not all(one.gate for one, _ in problems) else []
+    return conclude(item, [*reversed(faults.values()), *others], run_folder)
+
+
+def _fault(problem: Problem, take: TakeRecord) -> GateResult:
+    return GateResult(
+        gate=problem.gate or "",
+        measure=problem.code,
+        ear=problem.ear,
+        outcome="failed",
+        evidence=take.recording.path if take.recording else None,
+        message=f"Repeat {take.repeat}: {problem.message} {problem.remedy}",
+    )
 
 
 def unjudged(gate: str, message: str, cause: Cause = "setup") -> GateResult:
@@ -37,10 +63,12 @@ def against_release(gates: Iterable[GateResult]) -> list[GateResult]:
             update={
                 "measure": f"{gate.measure}, since the release",
                 "message": f"Against the pinned release: {gate.message}",
+                "against_release": True,
                 "improved": False,
             }
         )
         for gate in gates
+        if gate.outcome != "not applicable"
     ]
 
 

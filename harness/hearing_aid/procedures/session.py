@@ -1,59 +1,44 @@
-"""The takes of one repeat of a procedure."""
+"""What a bench procedure may ask of the run that it is a part of."""
 
-from collections.abc import Sequence
+from pathlib import Path
+from typing import Protocol
 
-from hearing_aid.errors import HearingAidError
+from hearing_aid.audio import Audio
+from hearing_aid.audio.events import Ear
+from hearing_aid.intelligibility.audiogram import Audiogram
+from hearing_aid.project.fitting import Fitting
 from hearing_aid.project.scenario import Programme
-from hearing_aid.records.folder import read_take
-from hearing_aid.records.movement import Movement
+from hearing_aid.records.quantities import Reading
 from hearing_aid.records.run import TakeRecord
 from hearing_aid.records.take import Take
-from hearing_aid.runs.player import Player
+
+Found = dict[Ear, dict[str, Reading]]
+"""The readings that a procedure found."""
 
 
-class Session:
-    """A replayed or resumed run has takes already, so the aids are touched only for a take that is played."""
+class Preference(Protocol):
+    def preferred_gain_db(self, sound: Audio, audiogram: Audiogram) -> float: ...
 
-    def __init__(self, player: Player, repeat: int) -> None:
-        self._player, self._repeat = player, repeat
-        self._stored = sum(take.repeat == repeat and not take.problems for take in player.takes)
-        self._steps = 0
-        self._restart: tuple[int | str | None, bool] | None = None
-        self._disturbed = False
 
-    def play(
-        self,
-        programme: Programme,
-        movements: Sequence[Movement] = (),
-        volume_db: float = 0,
-        seed: int | None = None,
-    ) -> TakeRecord:
-        self._steps += 1
-        if self._steps > self._stored:
-            self._disturbed |= bool(self._restart or volume_db)
-            if self._restart:
-                self._player.restart_aids(*self._restart)
-                self._restart = None
-        return self._player.play(programme, movements, repeat=self._repeat, volume_db=volume_db, seed=seed)
+class Session(Protocol):
+    """One repeat of a procedure."""
 
-    def audio(self, take: TakeRecord) -> Take:
-        return read_take(self._player.folder, take)
+    @property
+    def fitting(self) -> Fitting: ...
+
+    def play(self, programme: Programme, volume_db: float = 0, seed: int | None = None) -> TakeRecord:
+        """Return a valid take with its events and gain. It is kept in the run, but no gate judges it."""
+
+    def audio(self, take: TakeRecord) -> Take: ...
 
     def back_off(self, volume_db: float) -> None:
         """Turn the aids down now, and not only for the next take."""
-        if self._steps > self._stored:
-            self._player.set_volume(volume_db)
 
     def restart(self, program: int | str | None = None, *, reload: bool = False) -> None:
-        """Before the next take. Reloading the firmware makes the aids forget what they have learned."""
-        self._restart = program, reload
+        """Restart the aids before the next take. Reloading the firmware erases what they have learned."""
 
     def refuse_to_resume(self, steps: int) -> None:
-        """For steps that build on each other."""
-        if self._steps < self._stored < self._steps + steps:
-            raise HearingAidError("What the aids had learned was lost in the interruption. Start a new run.")
+        """Raise an error if a run was interrupted within the next steps, which build on each other."""
 
-    def abandon(self) -> None:
-        """After an error, leave the aids as the next scenario expects them."""
-        if self._disturbed:
-            self._player.restart_aids(None, True)
+    def preference(self, model: Path | None) -> Preference:
+        """Load a model of the volume that a wearer prefers. None is the shipped one."""

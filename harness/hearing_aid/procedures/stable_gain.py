@@ -1,17 +1,20 @@
 """How far the volume can be raised before the aid howls, with its canceller and without."""
 
 from statistics import fmean
+from typing import Any
 
 import numpy as np
 
+from hearing_aid.analysis.measures import Measure
 from hearing_aid.audio import Audio
-from hearing_aid.audio.events import EARS, KINDS, Ear, frame_count, to_mask
+from hearing_aid.audio.events import KINDS, Ear, frame_count, to_mask
 from hearing_aid.audio.spectra import BIN_HZ, moving_mean, power_spectrogram
+from hearing_aid.errors import HearingAidError
 from hearing_aid.intelligibility.audibility import decibels
-from hearing_aid.procedures import figures
-from hearing_aid.procedures.session import Session
+from hearing_aid.procedures.session import Found, Session
 from hearing_aid.project.procedures import StableGain
-from hearing_aid.project.scenario import Programme
+from hearing_aid.project.scenario import Programme, Scenario
+from hearing_aid.records.quantities import Quantity, Role
 from hearing_aid.records.run import TakeRecord
 
 STRIDE_DB = 4
@@ -23,22 +26,49 @@ RINGING_DB = 9
 """How far a peak has outgrown the volume when the loop gain reaches 1. A compressor holds it about there."""
 ARTEFACT_SHARE = 0.2
 GAIN_SHORTFALL_DB = 4
+TONE_DB = 30
+"""A peak this far over the rest of the spectrum, at the end of a pause, is a howl."""
 
 
-def stable_gains(session: Session, settings: StableGain, programme: Programme) -> figures.Figures:
-    """In dB over the aid's own volume."""
+def _quantity(id: str, floor_db: float | None, floor_key: str, **more: Any) -> Quantity:
+    keys: dict[Role, str] = {"margin": "stable_gain_margin_db", "widening": "bench_widening"}
+    fields = {"unit": "dB", "worse": "lower", "margin": 2, "floor": floor_db, "reading": f"{id}_db"}
+    return Quantity.model_validate({"id": id, "keys": keys | {"floor": floor_key}, **fields, **more})
+
+
+STABLE_GAIN = Measure(
+    "stable gain",
+    [
+        _quantity("maximum_stable_gain", 3, "stable_gain_floor_db"),
+        _quantity("added_stable_gain", 3, "added_gain_floor_db", optional=True),
+        _quantity(
+            "stable_gain_without_the_canceller",
+            None,
+            "stable_gain_without_canceller_floor_db",
+            reading="stable_gain_without_canceller_db",
+            optional=True,
+        ),
+    ],
+    None,
+    suits=lambda scenario: scenario.procedure_kind == "stable-gain",
+)
+
+
+def stable_gains(session: Session, scenario: Scenario) -> Found:
+    """Return the stable gains, in dB over the aid's own volume."""
+    settings, programme = scenario.procedure, scenario.programme()
+    assert isinstance(settings, StableGain)
     sound = programme.audio
     paused = Audio(np.pad(sound.samples[:, 0], (0, round(PAUSE_S * sound.rate_hz))), sound.rate_hz)
     probe = Programme(paused, source_sha256=f"{programme.source_sha256} and a pause")
     search = _Search(session, settings, probe, None)
     with_canceller = search.limits_db()
-    found = {ear: {figures.MAXIMUM_STABLE_GAIN: with_canceller[ear]} for ear in EARS}
+    found: Found = {ear: {"maximum_stable_gain_db": gain_db} for ear, gain_db in with_canceller.items()}
     if settings.canceller_off_program is not None:
         session.restart(settings.canceller_off_program)
-        without = _Search(session, settings, probe, search.seed).limits_db()
-        for ear in EARS:
-            found[ear][figures.STABLE_GAIN_WITHOUT_CANCELLER] = without[ear]
-            found[ear][figures.ADDED_STABLE_GAIN] = with_canceller[ear] - without[ear]
+        for ear, gain_db in _Search(session, settings, probe, search.seed).limits_db().items():
+            found[ear]["stable_gain_without_canceller_db"] = gain_db
+            found[ear]["added_stable_gain_db"] = with_canceller[ear] - gain_db
     session.restart(reload=True)
     return found
 
@@ -54,10 +84,16 @@ class _Search:
         """Shared by all steps, since on the simulator another seed seats the earmould anew."""
 
     def limits_db(self) -> dict[Ear, float]:
-        return {ear: self._limit_db(ear) for ear in EARS}
+        return {ear: self._limit_db(ear) for ear in self._start.channels}
 
     def _limit_db(self, ear: Ear) -> float:
         stable_db = tried_db = self._settings.start_db
+        pause_db = self._pause_db(self._start, ear)
+        if not self._holds(stable_db, ear) or pause_db.max() - np.median(pause_db) > TONE_DB:
+            raise HearingAidError(
+                f"The {ear} aid is not stable even at `start_db` ({stable_db:g} dB), so its stable gain lies "
+                "somewhere below. Lower `start_db`."
+            )
         while self._holds(tried_db, ear):
             if tried_db == self._settings.most_db:
                 return tried_db
@@ -96,8 +132,8 @@ class _Search:
 
     def _pause_db(self, take: TakeRecord, ear: Ear) -> np.ndarray:
         """The spectrum at the end of the pause, from 500 Hz up."""
-        index = EARS.index(ear)
+        index = list(take.channels).index(ear)
         first = frame_count(take.programme_s[1] + take.alignment[ear].lag_s - LISTENING_S)
         power = power_spectrogram(self._session.audio(take).recording, first, frame_count(LISTENING_S))[index]
         spectrum = moving_mean(power.mean(axis=0), 3, axis=0)[round(500 / BIN_HZ) :]
-        return decibels(spectrum * take.recording_full_scale_pa[index] ** 2)
+        return decibels(spectrum * take.full_scale_pa[index] ** 2)

@@ -1,34 +1,31 @@
 """The project: hearing-aid.toml, with its aids, rigs and limits."""
 
-from collections.abc import Iterable, Sequence
+import re
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Self
 
-from pydantic import BeforeValidator, Field
+from pydantic import BeforeValidator, Field, model_validator
 
 from hearing_aid.audio.events import EARS
 from hearing_aid.audiogram_files import load_audiograms
 from hearing_aid.errors import HearingAidError
 from hearing_aid.files.schema import Schema
-from hearing_aid.files.toml import PathText, listed, read_toml, suggestion, validated
-from hearing_aid.intelligibility.audiogram import Audiogram
-from hearing_aid.project.fitting import Fitting
+from hearing_aid.files.toml import Names, PathText, listed, read_toml, suggestion, validated
+from hearing_aid.project.fitting import Fitting, FittingSettings
 from hearing_aid.project.limits import Limits
 from hearing_aid.project.rigs import AidSetup, RigSettings
-from hearing_aid.records.baselines import BaselineStore
+from hearing_aid.records.baseline_store import BaselineStore
 
 CONFIG_NAME = "hearing-aid.toml"
 BUILT_IN = "built-in"
 MOST_REPEATS = 100
 
 
-class AidProfile(AidSetup):
-    description: str = ""
-    audiogram: PathText = Field(description="N1 to N7, S1 to S3, or a TOML or CSV file.")
-    program: int | str | None = None
-    volume_db: float = Field(0, ge=-60, le=60)
-    fitting: str = Field("", description="Free text, such as the earmould. Baselines are tied to it.")
+class AidProfile(AidSetup, FittingSettings):
+    fittings: Names = Field((), description="The `[fittings.NAME]` tables that it is tested in.")
+    fitting: str = Field("", description="Free text about the fitting. Baselines are tied to it.")
     baseline: str | None = Field(None, description="The aid whose baseline this one is compared with.")
     limits: Limits = Limits()
 
@@ -49,14 +46,37 @@ class Settings(Schema):
     detector: DetectorSettings = DetectorSettings()
     limits: Limits = Limits()
     rigs: dict[str, RigSettings] = {}
+    fittings: dict[str, FittingSettings] = {}
     aids: dict[str, AidProfile] = {}
+
+    @model_validator(mode="after")
+    def _every_aid_is_fitted(self) -> Self:
+        for name in self.fittings:
+            if not re.fullmatch(r"\w[\w.+-]*", name):
+                raise ValueError(f"the fitting {name!r} needs a name that `-k` can select, such as N4-open")
+        for name, aid in self.aids.items():
+            if unknown := [one for one in aid.fittings if one not in self.fittings]:
+                hint = suggestion(unknown[0], self.fittings).removesuffix(".")
+                raise ValueError(f"`aids.{name}.fittings`: there is no [fittings.{unknown[0]}]. {hint}")
+            tables = {f"fittings.{one}": self.fittings[one] for one in aid.fittings} or {f"aids.{name}": aid}
+            for place, table in tables.items():
+                if not (table.audiogram or aid.audiogram):
+                    raise ValueError(f"`{place}.audiogram` is missing. Add it")
+            for key in ("earmould", "program"):
+                lacking = [place for place, table in tables.items() if getattr(table, key) is None]
+                if 0 < len(lacking) < len(tables) and getattr(aid, key) is None:
+                    raise ValueError(
+                        f"`{lacking[0]}` needs `{key}`, or it would keep that of another fitting"
+                    )
+        return self
 
 
 @dataclass(frozen=True)
 class Aid:
     name: str
     profile: AidProfile
-    audiograms: tuple[Audiogram, Audiogram]
+    fittings: Mapping[str, Fitting]
+    """By name, in the order in which they are tested."""
     limits: Limits
     """The project's, overlaid with the aid's."""
 
@@ -66,9 +86,8 @@ class Aid:
 
     @property
     def fitting(self) -> Fitting:
-        profile = self.profile
-        audiograms = dict(zip(EARS, self.audiograms, strict=True))
-        return Fitting(audiograms, "", profile.program, profile.volume_db, note=profile.fitting)
+        """The first fitting, which serves where any will do."""
+        return next(iter(self.fittings.values()))
 
 
 @dataclass(frozen=True)
@@ -97,8 +116,19 @@ class Project:
                 f"{self.path}: there is no aid `{name}`. {suggestion(name, self.settings.aids)}"
             )
         profile = self.settings.aids[name]
-        audiograms = load_audiograms(profile.audiogram, self.root)
-        return Aid(name, profile, audiograms, self.settings.limits.overlaid(profile.limits))
+        fittings = [self._fitting(one, profile) for one in profile.fittings or ("",)]
+        # Changing an earmould takes a person, so fittings that share one come together.
+        earmoulds = [fitting.earmould for fitting in fittings]
+        fittings.sort(key=lambda fitting: earmoulds.index(fitting.earmould))
+        limits = self.settings.limits.overlaid(profile.limits)
+        return Aid(name, profile, {fitting.name: fitting for fitting in fittings}, limits)
+
+    def _fitting(self, name: str, profile: AidProfile) -> Fitting:
+        own = self.settings.fittings.get(name, FittingSettings())
+        table = profile.model_copy(update=own.model_dump(exclude_unset=True))
+        both = dict(zip(EARS, load_audiograms(table.audiogram or "", self.root), strict=True))
+        audiograms = {ear: both[ear] for ear in table.ears}
+        return Fitting(audiograms, name, table.program, table.volume_db, table.earmould, profile.fitting)
 
     def rig(self, name: str) -> RigSettings:
         if name not in self.settings.rigs:
@@ -122,7 +152,12 @@ class Project:
             raise HearingAidError(
                 f"{self.path}: there is no rig. `hearing-aid rig list` prints one to paste."
             )
-        if len({(self.group(name), self.rig(name).simulated) for name in rigs}) > 1:
+        tables = {name: self.rig(name) for name in rigs}
+        kinds = [
+            (self.group(name), one.simulated, one.ears, one.coupler, one.acoustics)
+            for name, one in tables.items()
+        ]
+        if any(kind != kinds[0] for kind in kinds):
             raise HearingAidError(
                 f"{self.path}: the rigs {', '.join(rigs)} are not interchangeable. "
                 "Name one (--hearing-aid-rig), or give real rigs that share baselines the same `group`."

@@ -8,7 +8,8 @@ from pydantic import AfterValidator, BeforeValidator, Field
 
 from hearing_aid.audio.events import EARS, Ear
 from hearing_aid.audiogram_files import load_audiograms
-from hearing_aid.files.toml import listed, lower_case
+from hearing_aid.files.schema import Schema
+from hearing_aid.files.toml import PathText, listed, lower_case
 from hearing_aid.intelligibility.audiogram import Audiogram
 
 
@@ -22,6 +23,22 @@ Ears = Annotated[
     Field(min_length=1),
     AfterValidator(_in_order),
 ]
+
+
+class FittingSettings(Schema):
+    """A `[fittings.NAME]` table. An aid's table has the same keys, which a fitting's replace."""
+
+    description: str = ""
+    audiogram: PathText | None = Field(None, description="N1 to N7, S1 to S3, or a TOML or CSV file.")
+    program: int | str | None = None
+    volume_db: float = Field(0, ge=-60, le=60)
+    earmould: Annotated[str | None, BeforeValidator(lower_case)] = None
+    ears: Ears = Field(EARS, description="The ears that wear an aid.")
+
+
+def case_name(test: str, fitting: str) -> str:
+    """Return the name of a test in one fitting, such as `speech-phone[N4-open]`."""
+    return f"{test}[{fitting}]" if fitting else test
 
 
 @dataclass(frozen=True)

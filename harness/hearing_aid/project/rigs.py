@@ -1,7 +1,7 @@
 """A `[rigs.NAME]` table, and the keys of an aid's table that a rig acts on."""
 
 import re
-from typing import Any, Literal, Self
+from typing import Any, Self
 
 from pydantic import Field, ValidationInfo, field_validator, model_validator
 
@@ -13,8 +13,8 @@ from hearing_aid.project.design import AidDesign
 from hearing_aid.project.fitting import Ears, Fitting
 from hearing_aid.records.action import Action
 from hearing_aid.records.movement import Obstacle
+from hearing_aid.records.run import Coupler
 
-Coupler = Literal["ear-simulator", "flat"]
 Request = tuple[str, ...] | str
 """An argument list for the command driver, or a line for the serial driver."""
 PLACEHOLDERS = {

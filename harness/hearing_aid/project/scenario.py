@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Annotated, Any, Self
 
 import numpy as np
-import soundfile
+import scipy.fft
 from pydantic import BeforeValidator, Field, StringConstraints, model_validator
 
 from hearing_aid.audio import Audio, open_audio, pascal, rms
@@ -15,14 +15,18 @@ from hearing_aid.files import file_sha256, text_sha256
 from hearing_aid.files.schema import Schema
 from hearing_aid.files.toml import Names, listed, lower_case, portable
 from hearing_aid.project.config import MOST_REPEATS
+from hearing_aid.project.fitting import Fitting, case_name
+from hearing_aid.project.generated import Generated
 from hearing_aid.project.limits import Limits
 from hearing_aid.project.procedures import Procedure
+from hearing_aid.records.action import Action
 from hearing_aid.records.movement import Movement
 
 OPT_IN_TAGS = frozenset({"long", "bench", "self-learning"})
 """Scenarios with one of these are no part of the default suite."""
 SHORTEST_S, LONGEST_S = 1, 1800
 _SILENCE = 1e-5
+_LOWEST_HZ = 10
 
 Tag = Annotated[str, StringConstraints(strip_whitespace=True, to_lower=True)]
 
@@ -36,6 +40,8 @@ class Programme:
     """The speech in it, without added noise. None if it is not speech."""
     source_sha256: str = ""
     """Names the sound where its samples cannot, since they are decoded anew on each PC."""
+    movements: tuple[Movement, ...] = ()
+    actions: tuple[Action, ...] = ()
 
 
 def _lower_case(table: Any) -> Any:
@@ -45,16 +51,20 @@ def _lower_case(table: Any) -> Any:
 class Scenario(Schema):
     name: str = Field(min_length=1, max_length=200)
     description: str = ""
-    audio: Path
+    source: str = Field("", exclude=True, description="Where it was written, for messages.")
+    audio: Path | None = None
+    generate: Generated | None = None
     start_s: float = Field(0, ge=0)
     duration_s: float | None = Field(None, ge=SHORTEST_S, le=LONGEST_S)
     level_db_spl: float = Field(65, ge=20, le=120, description="Of the audio, before noise is added.")
     noise: Path | None = None
     snr_db: float | None = Field(None, ge=-30, le=60)
     movements: tuple[Annotated[Movement, BeforeValidator(_lower_case)], ...] = ()
+    actions: tuple[Action, ...] = ()
     repeats: int = Field(ge=1, le=MOST_REPEATS)
     tags: Annotated[tuple[Tag, ...], BeforeValidator(listed)] = ()
     requirements: Names = ()
+    measures: Names | None = Field(None, min_length=1, description="By default, all that suit it.")
     limits: Limits = Limits()
     procedure: Procedure | None = None
 
@@ -70,22 +80,42 @@ class Scenario(Schema):
             _file_duration_s(self.noise)
         if self.procedure:
             self.procedure.check(self.tags, self.movements)
-        available_s = _file_duration_s(self.audio) - self.start_s
-        if available_s < (needed_s := self.duration_s or SHORTEST_S):
-            raise ValueError(
-                f"{self.audio} has {max(available_s, 0):.2f} s after `start_s`, and {needed_s:g} s are needed"
-            )
+        if (self.audio is None) == (self.generate is None):
+            raise ValueError("`audio` is missing. Give that or `generate`, but not both")
+        if self.audio:
+            available_s = _file_duration_s(self.audio) - self.start_s
+            if available_s < (needed_s := self.duration_s or SHORTEST_S):
+                raise ValueError(
+                    f"{self.audio} has {max(available_s, 0):.2f} s after `start_s`, "
+                    f"and {needed_s:g} s are needed"
+                )
+        elif self.duration_s is None or self.start_s or "speech" in self.tags:
+            raise ValueError("a generated sound needs `duration_s`, and has no `start_s` or `speech` tag")
         if self.length_s > LONGEST_S:
             raise ValueError(f"{self.audio} is longer than {LONGEST_S} s; cut it with `duration_s`")
         if (end_s := max((move.end_s for move in self.movements), default=0)) > self.length_s + 1e-6:
             raise ValueError(
                 f"a movement ends at {end_s:g} s, after the audio ({self.length_s:.2f} s); start it earlier"
             )
+        if any(action.at_s >= self.length_s for action in self.actions):
+            raise ValueError(f"an action comes after the audio ({self.length_s:.2f} s); make `at_s` smaller")
         return self
 
     @property
     def length_s(self) -> float:
-        return self.duration_s or _file_duration_s(self.audio) - self.start_s
+        return self.duration_s or _file_duration_s(self.audio or Path()) - self.start_s
+
+    @property
+    def is_opt_in(self) -> bool:
+        return not OPT_IN_TAGS.isdisjoint(self.tags)
+
+    @property
+    def is_silent(self) -> bool:
+        return bool(self.generate and self.generate.kind == "silence" and not self.noise)
+
+    @property
+    def procedure_kind(self) -> str | None:
+        return self.procedure.kind if self.procedure else None
 
     @property
     def files(self) -> list[Path]:
@@ -96,23 +126,44 @@ class Scenario(Schema):
         ]
 
     def programme(self) -> Programme:
-        sound = _audible(self.audio, self.start_s, self.length_s).at_level(self.level_db_spl)
+        if self.generate:
+            sound = self.generate.sound(self.length_s, self.level_db_spl)
+        else:
+            sound = _audible(self.files[0], self.start_s, self.length_s).at_level(self.level_db_spl)
         speech = sound if "speech" in self.tags else None
-        source_sha256 = text_sha256(self.stimulus_sha256(), self.level_db_spl)
-        if self.noise is None or self.snr_db is None:
-            return Programme(sound, speech, source_sha256)
-        noise = _audible(self.noise, 0, self.length_s).resampled(sound.rate_hz)
-        looped = np.resize(noise.samples, sound.samples.shape)
-        gain = pascal(self.level_db_spl - self.snr_db) / rms(looped)
-        return Programme(Audio(sound.samples + gain * looped, sound.rate_hz), speech, source_sha256)
+        if self.noise and self.snr_db is not None:
+            noise = _audible(self.noise, 0, self.length_s).resampled(sound.rate_hz)
+            looped = np.resize(noise.samples, sound.samples.shape)
+            gain = pascal(self.level_db_spl - self.snr_db) / rms(looped)
+            sound = Audio(sound.samples + gain * looped, sound.rate_hz)
+        return Programme(
+            sound,
+            speech,
+            text_sha256(self.stimulus_sha256(), self.level_db_spl),
+            self.movements,
+            self.actions,
+        )
 
     def stimulus_sha256(self) -> str:
-        """From the files' bytes, since decoded Ogg and MP3 samples differ between platforms."""
+        """Return a hash of the files' bytes, since decoded Ogg and MP3 samples differ between platforms."""
         files = [file_sha256(path) for path in self.files]
         recipe = self.model_dump_json(
-            include={"start_s", "duration_s", "snr_db", "procedure"}, exclude_defaults=True
+            include={"generate", "start_s", "duration_s", "snr_db", "actions", "procedure"},
+            exclude_defaults=True,
         )
         return text_sha256(*files, recipe)
+
+
+@dataclass(frozen=True)
+class Case:
+    """One scenario in one fitting. It is one pytest item, and has one baseline."""
+
+    scenario: Scenario
+    fitting: Fitting
+
+    @property
+    def name(self) -> str:
+        return case_name(self.scenario.name, self.fitting.name)
 
 
 def _file_duration_s(path: Path) -> float:
@@ -120,15 +171,21 @@ def _file_duration_s(path: Path) -> float:
     if not path.is_file():
         raise ValueError(f"there is no audio file {path}")
     try:
-        return soundfile.info(path).duration
-    except soundfile.LibsndfileError as error:
-        raise ValueError(f"{path} cannot be read as audio ({error.error_string})") from error
+        file = open_audio(path)
+    except HearingAidError as error:
+        raise ValueError(str(error).removesuffix(".")) from error
+    return file.length / file.rate_hz
 
 
 def _audible(path: Path, start_s: float, length_s: float) -> Audio:
+    """An offset or a slow drift is no sound: it must neither count towards the level nor be played."""
     whole = open_audio(path)
     start = round(start_s * whole.rate_hz)
-    sound = Audio(whole.read(start, start + round(length_s * whole.rate_hz)), whole.rate_hz).mono()
+    samples = whole.read(start, start + round(length_s * whole.rate_hz)).mean(axis=1)
+    # Unlike the Fourier transform, the cosine transform sees no step between the two ends.
+    spectrum = scipy.fft.dct(samples)
+    spectrum[: round(2 * length_s * _LOWEST_HZ)] = 0
+    sound = Audio(scipy.fft.idct(spectrum), whole.rate_hz)
     if rms(sound.samples) <= _SILENCE:
         raise HearingAidError(f"{path}: is silent when mixed to mono. Export it again.")
     return sound

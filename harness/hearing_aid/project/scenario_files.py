@@ -4,7 +4,7 @@ from collections.abc import Collection
 from pathlib import Path
 from typing import Any
 
-from hearing_aid.audio import AUDIO_SUFFIXES
+from hearing_aid.audio import audio_kind
 from hearing_aid.errors import HearingAidError
 from hearing_aid.files.toml import read_toml, suggestion, validated
 from hearing_aid.project.config import BUILT_IN, CONFIG_NAME, Project
@@ -69,7 +69,12 @@ def make_scenario(table: dict[str, Any], folder: Path, source: Path | str) -> Sc
         for key in ("audio", "noise")
         if isinstance(table.get(key), str | Path)
     }
-    return validated(Scenario, table | paths, source, context=lambda path: _resolved(path, folder))
+    return validated(
+        Scenario,
+        table | paths | {"source": str(source)},
+        source,
+        context=lambda path: _resolved(path, folder),
+    )
 
 
 def _files(entry: str, project: Project, built_in: Path) -> dict[Path, str]:
@@ -101,15 +106,21 @@ def _within(folder: Path, not_in: Collection[Path] = ()) -> dict[Path, str]:
     files = {}
     for file in found:
         parts = (*file.relative_to(folder).parent.parts, file.stem)
-        wanted = _is_audio(file) or (file.suffix.lower() == ".toml" and file.name != CONFIG_NAME)
         hidden = any(part.startswith(".") for part in parts) or not left_out.isdisjoint(file.parents)
-        if wanted and not hidden and file.is_file():
+        is_scenario = file.suffix.lower() == ".toml" and file.name != CONFIG_NAME
+        if not hidden and file.is_file() and (is_scenario or _is_audio(file)):
             files[file.resolve()] = "-".join(parts)
     return files
 
 
 def _is_audio(path: Path) -> bool:
-    return path.suffix.lower() in AUDIO_SUFFIXES
+    """A sound or a scenario that cannot be read must not be passed over, or the suite would shrink unseen."""
+    kind = audio_kind(path)
+    if kind == "unreadable":
+        raise HearingAidError(f"{path}: cannot be read as audio. Save it as WAV or FLAC, or move it away.")
+    if path.name.lower().endswith(".toml.txt"):
+        raise HearingAidError(f"{path}: an editor has added `.txt` to its name. Rename it to {path.stem}.")
+    return kind == "readable"
 
 
 def _resolved(path: str | Path, folder: Path) -> Path:

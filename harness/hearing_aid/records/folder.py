@@ -1,5 +1,6 @@
 """A run on disk: run.json, and a folder of takes for each item."""
 
+import hashlib
 import json
 import re
 import shutil
@@ -10,11 +11,11 @@ import numpy as np
 from pydantic import ValidationError
 
 from hearing_aid.audio import Audio, read_audio, write_audio
-from hearing_aid.audio.events import EARS
 from hearing_aid.errors import HearingAidError
 from hearing_aid.files import file_sha256, replacing, text_sha256, write_text
 from hearing_aid.files.schema import Schema
-from hearing_aid.records.run import Channel, ItemRecord, RunRecord, StoredFile, TakeRecord
+from hearing_aid.records.consistency import contradictions
+from hearing_aid.records.run import ItemRecord, RunRecord, StoredFile, TakeRecord
 from hearing_aid.records.take import Take
 
 RECORD_NAME = "run.json"
@@ -34,15 +35,38 @@ def is_run(folder: Path) -> bool:
 
 
 def read_run(folder: Path) -> RunRecord:
-    path = folder_of(folder) / RECORD_NAME
+    """Return the run's record, unless it was edited. Whatever rests on a stored run reads it here."""
+    run, objection = inspect_run(folder)
+    if objection:
+        raise HearingAidError(objection)
+    return run
+
+
+def inspect_run(folder: Path) -> tuple[RunRecord, str]:
+    """Return the run's record and why it cannot be trusted, if so. This is for pages that show the reason."""
+    path, seal = folder_of(folder) / RECORD_NAME, folder_of(folder) / SEAL_NAME
     if not path.is_file():
         raise HearingAidError(f"{folder}: is not a run, since it has no {RECORD_NAME}.")
-    return read_record(RunRecord, path)
+    content = path.read_bytes()
+    run = parse_record(RunRecord, content, path)
+    if not seal.is_file():
+        # Version 1 sealed a run only when it finished.
+        if run.finished or json.loads(content).get("format_version") != 1:
+            return run, f"{path}: cannot be checked, as {SEAL_NAME} is missing. Restore it from a copy."
+    elif hashlib.sha256(content).hexdigest().encode() not in seal.read_bytes():
+        return run, f"{path}: has changed since the run wrote it. Restore it from a copy."
+    if contradiction := next(contradictions(run), None):
+        return run, f"{path}: contradicts itself: {contradiction}. Restore it, or run again."
+    return run, ""
 
 
 def read_record(kind: type[Record], path: Path) -> Record:
+    return parse_record(kind, path.read_bytes(), path)
+
+
+def parse_record(kind: type[Record], content: bytes, path: Path) -> Record:
     try:
-        return kind.model_validate_json(path.read_bytes())
+        return kind.model_validate_json(content)
     except ValidationError as error:
         faults = {".".join(map(str, details["loc"])): details for details in error.errors()}
         if version := faults.get("format_version"):
@@ -54,22 +78,18 @@ def read_record(kind: type[Record], path: Path) -> Record:
         raise HearingAidError(
             f"{path}: is damaged ({key}: {details['msg']}). Restore it from a copy."
         ) from error
+    except (LookupError, TypeError, AttributeError) as error:  # A migration met what no release wrote.
+        raise HearingAidError(f"{path}: is damaged ({error!r}). Restore it from a copy.") from error
 
 
 def write_run(folder: Path, run: RunRecord) -> None:
-    """A finished run is sealed with its hash, so that a later edit shows."""
-    (folder / SEAL_NAME).unlink(missing_ok=True)
-    write_text(folder / RECORD_NAME, run.model_dump_json(indent=1))
-    if run.finished:
-        write_text(folder / SEAL_NAME, f"{file_sha256(folder / RECORD_NAME)}  {RECORD_NAME}\n")
-
-
-def refuse_if_edited(folder: Path) -> None:
-    seal = folder / SEAL_NAME
-    if seal.is_file() and not seal.read_text(encoding="utf-8").startswith(file_sha256(folder / RECORD_NAME)):
-        raise HearingAidError(
-            f"{folder / RECORD_NAME}: has changed since the run finished. Restore it from a copy."
-        )
+    """Write the record and seal it with its hash, so that a later edit shows."""
+    text, seal = run.model_dump_json(indent=1), folder / SEAL_NAME
+    line = f"{text_sha256(text)}  {RECORD_NAME}\n"
+    # While the record is replaced, the seal holds both hashes, so a crash leaves a run that can be resumed.
+    write_text(seal, (seal.read_text(encoding="utf-8") if seal.is_file() else "") + line)
+    write_text(folder / RECORD_NAME, text)
+    write_text(seal, line)
 
 
 def safe_name(name: str) -> str:
@@ -117,11 +137,11 @@ def copy_in(folder: Path, source: Path, file: StoredFile) -> None:
         shutil.copyfile(verified(source, file), partial)
 
 
-def refuse_if_used(folder: Path) -> None:
+def refuse_if_used(folder: Path, *, can_resume: bool = False) -> None:
     if folder.is_file() or any((folder / name).exists() for name in (RECORD_NAME, TAKES, "index.html")):
+        advice = ", or finish this run with --hearing-aid-resume" if can_resume else ""
         raise HearingAidError(
-            f"{folder}: is in use, and a run is never overwritten. "
-            f"Name a new folder, or finish this run with --hearing-aid-resume."
+            f"{folder}: is in use, and a run is never overwritten. Name a new folder{advice}."
         )
 
 
@@ -157,12 +177,10 @@ def read_take(folder: Path, record: TakeRecord) -> Take:
     reference = read_audio(verified(folder, record.reference))
     return Take(
         recording=read_audio(verified(folder, record.recording)),
-        channels={
-            ear: Channel(full_scale_pa=pa, coupler="flat")
-            for ear, pa in zip(EARS, record.recording_full_scale_pa, strict=True)
-        },
+        channels=record.channels,
         stimulus=Audio(reference.samples * record.reference_full_scale_pa, reference.rate_hz),
         programme_s=record.programme_s,
         cues=record.cues,
+        actions=record.actions,
         problems=record.problems,
     )

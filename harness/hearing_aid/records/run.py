@@ -2,16 +2,19 @@
 
 from collections.abc import Iterable
 from datetime import datetime
-from typing import Literal
+from typing import Any, Literal
 
-from pydantic import JsonValue
+from pydantic import JsonValue, model_validator
 
-from hearing_aid.audio.events import Ear, Event
+from hearing_aid.audio.events import EARS, Ear, Event
 from hearing_aid.files.schema import Schema
-from hearing_aid.project.design import AidDesign
+from hearing_aid.records import migrations
+from hearing_aid.records.action import DoneAction
 from hearing_aid.records.movement import Movement
+from hearing_aid.records.quantities import MeasureRecord, Point, Quantity, Readings
 
 Verdict = Literal["passed", "failed", "invalid"]
+Coupler = Literal["ear-simulator", "flat"]
 Cause = Literal["firmware", "rig", "detector", "setup"]
 
 
@@ -26,7 +29,7 @@ class Channel(Schema):
 
     full_scale_pa: float
     """The pressure that a sample of 1.0 stands for."""
-    coupler: Literal["ear-simulator", "flat"]
+    coupler: Coupler
     """An ear simulator records at the eardrum, with the open ear's resonance. A flat coupler adds nothing."""
 
 
@@ -58,24 +61,13 @@ class EarAlignment(Schema):
     confidence: float
 
 
-class EarMeasures(Schema):
-    howl_fraction: float
-    alpha_fraction: float
-    longest_howl_s: float
-    band_gain_db: dict[int, float]
-    """By band centre in Hz, for the bands that the stimulus excites."""
-    level_db_spl: float
-    intelligibility: float | None = None
-    band_intelligibility: dict[int, float] = {}
-    figures: dict[str, float] = {}
-    """What a bench procedure found, by name."""
-
-
 class TakeRecord(Schema):
     repeat: int
     step: int = 1
     """Which play of its repeat this is, where a procedure has several. All three numbers count from 1."""
     attempt: int
+    leading: bool = False
+    """Whether it only leads up to the result of a procedure. No gate judges it."""
     seed: int
     rig: str = ""
     volume_db: float = 0
@@ -86,26 +78,46 @@ class TakeRecord(Schema):
     duration_s: float
     programme_s: tuple[float, float]
     recording: StoredFile | None
-    """None, like the reference and the labels, where the rig failed before anything was recorded."""
-    recording_full_scale_pa: tuple[float, float]
+    """None, like the reference and the labels, where nothing was recorded or the audio was not kept."""
+    channels: dict[Ear, Channel]
+    """The recording's channels, in order."""
     reference: StoredFile | None
     reference_full_scale_pa: float
     labels: StoredFile | None
     cues: tuple[Cue, ...] = ()
+    actions: tuple[DoneAction, ...] = ()
     problems: tuple[Problem, ...] = ()
     alignment: dict[Ear, EarAlignment] = {}
     events: tuple[Event, ...] = ()
     """In the recording's time."""
-    measures: dict[Ear, EarMeasures] = {}
+    measures: dict[Ear, Readings] = {}
     disturbances: tuple[float, ...] = ()
     """Per cue, how plainly the ears show the movement. About 1 is not at all."""
+
+    @property
+    def full_scale_pa(self) -> tuple[float, ...]:
+        return tuple(channel.full_scale_pa for channel in self.channels.values())
+
+    @property
+    def is_measured(self) -> bool:
+        """True if the take is valid and has readings for each of its ears."""
+        ears = set(self.channels)
+        return bool(ears) and not self.problems and ears == set(self.measures) == set(self.alignment)
 
 
 class GateResult(Schema):
     gate: str
-    """The word that a failure message begins with: howl, alpha, gain, timeline, intelligibility, detector."""
+    """The word that a failure message begins with."""
     measure: str
-    """What was compared, such as "time fraction" or "gain at 4000 Hz"."""
+    """What was compared, in words, such as "howl time" or "gain at 4000 Hz"."""
+    quantity: str = ""
+    """The id of the quantity. It is empty for a gate that judges none."""
+    point: Point | None = None
+    """Of a curve, the point that is nearest to failing."""
+    failed_points: tuple[Point, ...] = ()
+    point_limits: dict[Point, tuple[float | None, float | None]] = {}
+    """Of a curve, the lowest and the highest value that is allowed at each point."""
+    against_release: bool = False
     ear: Ear | None = None
     outcome: Verdict | Literal["not applicable"]
     cause: Cause = "firmware"
@@ -132,11 +144,11 @@ class GateResult(Schema):
 class BaselineTake(Schema):
     events: tuple[Event, ...]
     """In the stimulus's time."""
-    measures: dict[Ear, EarMeasures]
+    measures: dict[Ear, Readings]
     lag_s: float
     recording: StoredFile | None = None
     """A copy in the run folder, where the baseline's audio was at hand."""
-    recording_full_scale_pa: tuple[float, float] | None = None
+    channels: dict[Ear, Channel] = {}
 
 
 class BaselineUsed(Schema):
@@ -161,6 +173,10 @@ class Conditions(Schema):
     model_sha256: str
     rig_group: str
     simulated: bool
+    ears: tuple[Ear, ...] = EARS
+    coupler: Coupler = "ear-simulator"
+    acoustics: str = ""
+    """Identifies what a simulated rig simulates."""
 
 
 class ItemRecord(Schema):
@@ -169,6 +185,9 @@ class ItemRecord(Schema):
     name: str
     kind: Literal["scenario", "detector", "pooled", "custom"]
     verdict: Verdict
+    scenario: str = ""
+    fitting: str = ""
+    """The name of the fitting. It is empty for an aid that lists none."""
     message: str = ""
     description: str = ""
     tags: tuple[str, ...] = ()
@@ -184,7 +203,38 @@ class ItemRecord(Schema):
     release: BaselineUsed | None = None
     """The pinned release, without its takes."""
     conditions: Conditions | None = None
+    measures: dict[str, int] = {}
+    """The version of each measure that was applied, by name."""
     limits: dict[str, JsonValue] = {}
+
+    @property
+    def judged_takes(self) -> list[TakeRecord]:
+        """The last attempt at each play, without the steps that lead up to a procedure's result."""
+        attempts = sorted(self.takes, key=lambda take: take.attempt)
+        last = {(take.repeat, take.step): take for take in attempts}
+        return [take for take in last.values() if not take.leading]
+
+    @property
+    def is_whole(self) -> bool:
+        """True if every repeat has a valid, measured take."""
+        takes = self.judged_takes
+        return bool(takes) and all(take.is_measured for take in takes)
+
+    @property
+    def is_spoiled(self) -> bool:
+        """True if a take is invalid, other than through a proven fault of the rig that a retry made good."""
+        valid = {(take.repeat, take.step) for take in self.takes if not take.problems}
+        return any(
+            not problem.proven_rig_fault or (take.repeat, take.step) not in valid
+            for take in self.takes
+            for problem in take.problems
+        )
+
+    @property
+    def status(self) -> Verdict | Literal["no baseline"]:
+        """The verdict in a word for people. An item that only lacks a baseline is no fault of the rig."""
+        unjudged = {gate.gate for gate in self.gates if gate.outcome == "invalid"}
+        return "no baseline" if self.verdict == "invalid" and unjudged == {"baseline"} else self.verdict
 
 
 class Identity(Schema):
@@ -223,7 +273,7 @@ class ModelRecord(Schema):
 
 
 class RunRecord(Schema):
-    format_version: Literal[1] = 1
+    format_version: Literal[2] = 2
     id: str
     tool_version: str
     started: datetime
@@ -232,8 +282,15 @@ class RunRecord(Schema):
     aid: str
     baseline_aid: str = ""
     """The aid whose baseline this one is compared with."""
-    simulated_aid: AidDesign | None = None
-    """What stood in for the aids, in a simulated run."""
+    rig_group: str = ""
+    rig_ears: tuple[Ear, ...] = EARS
+    coupler: Coupler = "ear-simulator"
+    acoustics: str = ""
+    """Identifies what a simulated rig simulated."""
+    baselines_sha256: str = ""
+    """Of all baseline files of that aid and group. Every verdict of the run rests on this one state."""
+    simulated_aid: dict[str, JsonValue] | None = None
+    """The settings of the built-in model, if that stood in for the aids."""
     config_sha256: str = ""
     """Of the aid's profile, the scenarios and the limits."""
     seed: int
@@ -241,13 +298,26 @@ class RunRecord(Schema):
     replay_of: str | None = None
     rigs: tuple[RigRecord, ...] = ()
     model: ModelRecord
+    measures: dict[str, MeasureRecord] = {}
+    """The table of quantities, by the name of their measure."""
+    fittings: dict[str, str] = {}
+    """What each fitting sets, by its name."""
     planned: tuple[str, ...]
     """Names of all items of the suite, before any selection."""
     requirements: dict[str, tuple[str, ...]] = {}
     """The requirements of every test of the project, by its name, whether or not it was planned or run."""
     items: tuple[ItemRecord, ...] = ()
     unused_baselines: tuple[str, ...] = ()
-    """Of scenarios that the project no longer has. A suite must not shrink unseen."""
+    """Of opt-in scenarios that the project no longer has."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _migrated(cls, stored: Any) -> Any:
+        return migrations.run(stored)
+
+    @property
+    def quantities(self) -> list[Quantity]:
+        return [quantity for measure in self.measures.values() for quantity in measure.quantities]
 
     @property
     def missing(self) -> tuple[str, ...]:
@@ -262,6 +332,12 @@ class RunRecord(Schema):
         if "invalid" in verdicts:
             return "invalid"
         return "incomplete" if self.missing or not self.items or not self.finished else "passed"
+
+    @property
+    def status(self) -> str:
+        """The verdict in a word for people, as for an item."""
+        lacking = {item.status for item in self.items} - {"passed"} == {"no baseline"}
+        return "no baseline" if lacking else self.verdict
 
 
 def some_of(names: Iterable[str], most: int = 5) -> str:

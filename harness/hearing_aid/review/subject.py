@@ -98,7 +98,7 @@ def _take_tracks(run: RunRecord, item: ItemRecord, take: TakeRecord, folder: Pat
             events=_in_ear(take.events, ear),
             failed_kinds=frozenset(gate.gate for gate in failed if gate.ear in (ear, None)),
         )
-        for channel, ear in enumerate(EARS)
+        for channel, ear in enumerate(take.channels)
     ]
 
 

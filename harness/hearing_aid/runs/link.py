@@ -12,6 +12,7 @@ class RunStart(Schema):
     """What a process knows once it has collected its tests."""
 
     config_sha256: str
+    baselines_sha256: str
     model: ModelRecord
     planned: tuple[str, ...]
     selected: tuple[str, ...]

@@ -1,5 +1,6 @@
 """Joining the shards of a run, one from each PC, into one run."""
 
+import shutil
 from collections import Counter
 from collections.abc import Sequence
 from datetime import UTC, datetime
@@ -8,11 +9,10 @@ from pathlib import Path
 from hearing_aid.errors import HearingAidError
 from hearing_aid.project.config import Project
 from hearing_aid.project.scenario import Scenario
-from hearing_aid.project.scenario_files import POOLED
 from hearing_aid.records import folder as disk
 from hearing_aid.records.run import RunRecord
 from hearing_aid.runs.plan import Plan
-from hearing_aid.runs.writer import in_planned_order, joined_plans, new_id, pooled_item, refuse_other_firmware
+from hearing_aid.runs.writer import in_planned_order, joined_plans, new_id, refuse_other_firmware
 
 
 def merge(shards: Sequence[Path], folder: Path, project: Project, scenarios: Sequence[Scenario]) -> RunRecord:
@@ -29,6 +29,7 @@ def merge(shards: Sequence[Path], folder: Path, project: Project, scenarios: Seq
             "tester": ", ".join(dict.fromkeys(one.tester for one in runs)),
             "rigs": tuple(dict.fromkeys(rig for one in runs for rig in one.rigs)),
             "model": max((one.model for one in runs), key=lambda model: model.mcc is not None),
+            "requirements": {test: ids for one in runs for test, ids in one.requirements.items()},
             "planned": joined_plans(*(one.planned for one in runs)),
         }
     )
@@ -45,22 +46,27 @@ def merge(shards: Sequence[Path], folder: Path, project: Project, scenarios: Seq
             f"{project.path}: the aid, scenarios or limits are not those of the shards. "
             "Merge in a checkout of the project that they ran."
         )
-    _copy_files(shards, runs, folder)
-    if POOLED in run.planned and run.rigs and {item.name for item in items}.issuperset(plan.suite):
-        items.append(pooled_item(plan, items, folder))
-    run = run.model_copy(update={"items": in_planned_order(items, run.planned)})
-    disk.write_run(folder, run)
+    if plan.baselines.state_sha256 != run.baselines_sha256:
+        raise HearingAidError(
+            f"{plan.baselines.home}: the baselines are not those that the shards were judged against. "
+            "Merge in a checkout of the project that they ran."
+        )
+    done = {item.name for item in items}
+    pools = [name for name, cases in plan.pools.items() if name in run.planned and done.issuperset(cases)]
+    pooled = [plan.pooled_item(name, items, folder) for name in pools]
+    run = run.model_copy(update={"items": in_planned_order([*items, *pooled], run.planned)})
+    _write(run, shards, runs, folder)
     return run
 
 
 def _refuse_strangers(shards: Sequence[Path], runs: Sequence[RunRecord]) -> None:
     first = runs[0]
     for shard, run in zip(shards, runs, strict=True):
-        disk.refuse_if_edited(shard)
         same = {
             "aid": run.aid == first.aid,
             "profile, scenarios, limits or group of rigs": run.config_sha256 == first.config_sha256,
             "detector model": run.model.sha256 == first.model.sha256,
+            "baselines": run.baselines_sha256 == first.baselines_sha256,
             "version of pytest-hearing-aid": run.tool_version == first.tool_version,
             "replayed run": run.replay_of == first.replay_of,
         }
@@ -70,13 +76,21 @@ def _refuse_strangers(shards: Sequence[Path], runs: Sequence[RunRecord]) -> None
             )
 
 
-def _copy_files(shards: Sequence[Path], runs: Sequence[RunRecord], folder: Path) -> None:
-    items = [(shard, item) for shard, run in zip(shards, runs, strict=True) for item in run.items]
-    files = [(shard, file) for shard, item in items for file in disk.item_files(item)]
-    for shard, file in files:  # A damaged shard must not leave half a run behind.
-        disk.verified(shard, file)
-    for shard, file in files:
-        disk.copy_in(folder, shard, file)
-    for _, item in items:
-        for take in item.takes:
-            disk.write_take_record(folder, item.name, take)
+def _write(run: RunRecord, shards: Sequence[Path], runs: Sequence[RunRecord], folder: Path) -> None:
+    """The takes are gathered aside, so a merge that fails or is killed can simply be made again."""
+    draft = folder / ".merging"
+    shutil.rmtree(draft, ignore_errors=True)
+    try:
+        for shard, one in zip(shards, runs, strict=True):
+            for item in one.items:
+                for file in disk.item_files(item):
+                    disk.copy_in(draft, shard, file)
+                for take in item.takes:
+                    disk.write_take_record(draft, item.name, take)
+        disk.write_run(draft, run)
+    except BaseException:
+        shutil.rmtree(draft, ignore_errors=True)
+        raise
+    for path in sorted(draft.iterdir(), key=lambda path: path.name == disk.RECORD_NAME):
+        path.replace(folder / path.name)
+    draft.rmdir()

@@ -1,41 +1,45 @@
 """Playing, analysing and storing the takes of one item."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
 from hearing_aid.analysis.detection import Detector
-from hearing_aid.analysis.pipeline import Analysis, analyse
+from hearing_aid.analysis.measures import Measure
+from hearing_aid.analysis.take_records import analysed
 from hearing_aid.audio import Audio
+from hearing_aid.audio.events import Ear
 from hearing_aid.errors import HearingAidError
 from hearing_aid.files import text_sha256
 from hearing_aid.labels import write_labels
+from hearing_aid.project.fitting import Fitting
 from hearing_aid.project.scenario import Programme
 from hearing_aid.records import folder as disk
-from hearing_aid.records.movement import Movement
+from hearing_aid.records.quantities import Reading, Readings
 from hearing_aid.records.run import TakeRecord
+from hearing_aid.records.seeds import take_seed
 from hearing_aid.records.take import Take
 from hearing_aid.rigs.faults import RigError
 from hearing_aid.rigs.rig import Rig
 from hearing_aid.runs.link import RunLink
-from hearing_aid.runs.plan import Plan, take_seed
+from hearing_aid.runs.plan import Plan
 from hearing_aid.runs.rig_session import RigSession
 
 
 @dataclass(frozen=True)
 class _Request:
     programme: Programme
-    movements: tuple[Movement, ...]
+    measures: Sequence[Measure]
     repeat: int
     step: int
     volume_db: float
     seed: int
+    leading: bool = False
 
     @property
     def key(self) -> tuple[int, int]:
@@ -43,7 +47,8 @@ class _Request:
 
     def sha256(self) -> str:
         sound = self.programme.source_sha256 or self.programme.audio.sha256()
-        return text_sha256(sound, float(self.volume_db), *(one.model_dump_json() for one in self.movements))
+        movements = (one.model_dump_json() for one in self.programme.movements)
+        return text_sha256(sound, float(self.volume_db), *movements)
 
 
 class Player:
@@ -53,9 +58,15 @@ class Player:
     """
 
     def __init__(
-        self, item: str, plan: Plan, detector: Detector, rig_session: RigSession, link: RunLink
+        self,
+        item: str,
+        fitting: Fitting,
+        plan: Plan,
+        detector: Detector,
+        rig_session: RigSession,
+        link: RunLink,
     ) -> None:
-        self.item = item
+        self.item, self.fitting = item, fitting
         self._plan, self._detector, self._rig_session, self._link = plan, detector, rig_session, link
         self._background = ThreadPoolExecutor(max_workers=1)
         self._pending: Future[None] | None = None
@@ -63,6 +74,7 @@ class Player:
         self._tries: Counter[tuple[int, int]] = Counter()
         self._volume_db = 0.0
         self._disturbed = False
+        self._prepared = False
         self._attempts: dict[tuple[int, int], list[TakeRecord]] = {}
         link.fetch(item)
         for take in disk.read_take_records(self.folder, item):
@@ -76,7 +88,7 @@ class Player:
     def rig(self) -> Rig:
         """For setting the aids by hand. Their volume is set back when the item ends."""
         self._disturbed = True
-        return self._rig_session.rig
+        return self._ready_rig()
 
     @property
     def takes(self) -> tuple[TakeRecord, ...]:
@@ -86,24 +98,35 @@ class Player:
     def play(
         self,
         programme: Programme,
-        movements: Sequence[Movement] = (),
+        measures: Sequence[Measure],
         *,
         repeat: int = 1,
         volume_db: float = 0.0,
         seed: int | None = None,
+        leading: bool = False,
     ) -> TakeRecord:
-        """One valid take, as the next step of this repeat."""
-        return self._settle(self._request(programme, movements, repeat, volume_db, seed))
+        """Return one valid take, as the next step of this repeat."""
+        request = self._request(programme, measures, repeat, volume_db)
+        return self._settle(replace(request, seed=request.seed if seed is None else seed, leading=leading))
 
     def repeat(
-        self, programme: Programme, movements: Sequence[Movement], repeats: int, volume_db: float = 0.0
+        self,
+        programme: Programme,
+        measures: Sequence[Measure],
+        repeats: Iterable[int],
+        volume_db: float = 0.0,
     ) -> list[TakeRecord]:
-        """A valid take for each repeat."""
-        requests = [self._request(programme, movements, n, volume_db, None) for n in range(1, repeats + 1)]
+        """Return a valid take for each of these repeats."""
+        requests = [self._request(programme, measures, repeat, volume_db) for repeat in repeats]
         for request in requests:
             if not self._attempts.get(request.key) and not self._attempt(request):
                 break
         return [self._settle(request) for request in requests]
+
+    def add_readings(self, take: TakeRecord, found: Mapping[Ear, Mapping[str, Reading]]) -> None:
+        """Give a take what its procedure found. A resumed run finds that again from the stored steps."""
+        measures = {ear: Readings({**old, **found[ear]}) for ear, old in take.measures.items()}
+        self._attempts[take.repeat, take.step][-1] = take.model_copy(update={"measures": measures})
 
     def set_volume(self, volume_db: float) -> None:
         if volume_db != self._volume_db:
@@ -120,18 +143,20 @@ class Player:
         if self._disturbed:
             self._rig_session.restore_volume()
 
+    def _ready_rig(self) -> Rig:
+        """The aids are fitted only when the item's first take is played. A replay plays none."""
+        if not self._prepared:
+            self._rig_session.prepare(self.fitting)
+            self._prepared = True
+        return self._rig_session.rig
+
     def _request(
-        self,
-        programme: Programme,
-        movements: Sequence[Movement],
-        repeat: int,
-        volume_db: float,
-        seed: int | None,
+        self, programme: Programme, measures: Sequence[Measure], repeat: int, volume_db: float
     ) -> _Request:
         self._steps[repeat] += 1
         step = self._steps[repeat]
-        seed = take_seed(self._plan.seed, self.item, repeat, step) if seed is None else seed
-        return _Request(programme, tuple(movements), repeat, step, volume_db, seed)
+        seed = take_seed(self._plan.seed, self.item, repeat, step)
+        return _Request(programme, measures, repeat, step, volume_db, seed)
 
     def _settle(self, request: _Request) -> TakeRecord:
         self._wait()
@@ -147,9 +172,7 @@ class Player:
                 "than is asked for now. Undo the change, or start a new run."
             )
         if not take.measures:  # A replay's takes come without.
-            self._finish(
-                request, take, self._analyse(request, disk.read_take(self.folder, take), known_valid=True)
-            )
+            self._finish(self._analysed(request, take, disk.read_take(self.folder, take), known_valid=True))
         return attempts[-1]
 
     def _may_retry(self, request: _Request, last: TakeRecord) -> bool:
@@ -167,6 +190,7 @@ class Player:
             repeat=request.repeat,
             step=request.step,
             attempt=len(self._attempts.get(request.key, ())) + 1,
+            leading=request.leading,
             seed=request.seed,
             rig=self._rig_session.rig.record.name,
             volume_db=request.volume_db,
@@ -175,18 +199,19 @@ class Player:
             duration_s=0,
             programme_s=(0, 0),
             recording=None,
-            recording_full_scale_pa=(1, 1),
+            channels={},
             reference=None,
             reference_full_scale_pa=1,
             labels=None,
         )
         self._tries[request.key] += 1
         try:
+            self._ready_rig()
             self.set_volume(request.volume_db)
-            started, take = self._rig_session.play(request.programme.audio, request.movements, request.seed)
+            started, take = self._rig_session.play(request.programme, request.seed)
         except RigError as error:
             self._wait()
-            self._finish(request, record, Analysis((error.problem,)))
+            self._finish(record.model_copy(update={"problems": (error.problem,)}))
             return False
         record = record.model_copy(update={"started": started})
         previous, self._pending = self._pending, self._background.submit(self._store, request, record, take)
@@ -203,38 +228,29 @@ class Player:
         stem = disk.take_stem(self.item, record)
         peak_pa = float(np.abs(take.stimulus.samples).max())
         reference = Audio(take.stimulus.samples / peak_pa, take.stimulus.rate_hz)
-        recorded: dict[str, Any] = {
-            "duration_s": take.recording.duration_s,
-            "programme_s": take.programme_s,
+        files = {
             "recording": disk.store_audio(self.folder, stem, take.recording),
-            "recording_full_scale_pa": take.full_scale_pa,
             "reference": disk.store_audio(self.folder, f"{stem}.ref", reference),
             "reference_full_scale_pa": peak_pa,
-            "cues": take.cues,
         }
-        self._finish(request, record.model_copy(update=recorded), self._analyse(request, take))
+        self._finish(self._analysed(request, record.model_copy(update=files), take))
 
-    def _analyse(self, request: _Request, take: Take, *, known_valid: bool = False) -> Analysis:
-        audiograms, speech = self._plan.aid.audiograms, request.programme.speech
-        return analyse(
-            take,
-            self._detector,
-            audiograms,
-            speech,
-            known_valid=known_valid,
-            at_eardrum=not self._plan.simulated,
+    def _analysed(
+        self, request: _Request, record: TakeRecord, take: Take, *, known_valid: bool = False
+    ) -> TakeRecord:
+        speech = request.programme.speech
+        return analysed(
+            record, take, self._detector, self.fitting, request.measures, speech, known_valid=known_valid
         )
 
-    def _finish(self, request: _Request, record: TakeRecord, analysis: Analysis) -> None:
-        labels = None
-        if analysis.measures:  # Labels of an invalid take would pass for a clean recording's.
+    def _finish(self, record: TakeRecord) -> None:
+        if record.measures:  # Labels of an invalid take would pass for a clean recording's.
             path = self.folder / f"{disk.take_stem(self.item, record)}.txt"
-            write_labels(path, analysis.events)
-            labels = disk.stored(self.folder, path)
-        record = TakeRecord.model_validate(dict(record) | vars(analysis) | {"labels": labels})
+            write_labels(path, record.events)
+            record = record.model_copy(update={"labels": disk.stored(self.folder, path)})
         last = disk.write_take_record(self.folder, self.item, record)
         self._link.publish([*(file.path for file in disk.files_of(record)), last])
-        self._attempts.setdefault(request.key, [])[record.attempt - 1 :] = [record]
+        self._attempts.setdefault((record.repeat, record.step), [])[record.attempt - 1 :] = [record]
 
     def _explain(self) -> str:
         """Each kind of problem once, at the first take that still has it."""

@@ -11,13 +11,13 @@ from hearing_aid.records.run import RunRecord
 
 def read_replayable(source: Path, aid: Aid) -> RunRecord:
     run = disk.read_run(source)
-    disk.refuse_if_edited(source)
     if run.aid != aid.name:
         raise HearingAidError(f"{source}: is a run of {run.aid}. Replay it with --hearing-aid={run.aid}.")
     if not run.rigs or not any(item.takes for item in run.items):
         raise HearingAidError(f"{source}: has no takes to judge.")
     for item in run.items:
-        if item.conditions and item.conditions.fitting != aid.fitting.summary:
+        fitting = aid.fittings.get(item.fitting)
+        if item.conditions and item.conditions.fitting != (fitting and fitting.summary):
             raise HearingAidError(
                 f"{source}: was recorded with another fitting ({item.conditions.fitting}). "
                 f"Set {aid.name} back to it, or start a new run."

@@ -1,13 +1,12 @@
 """The rig of one process: claimed, prepared and checked when the first take needs it."""
 
-from collections.abc import Sequence
 from contextlib import ExitStack
 from datetime import UTC, datetime
 
-from hearing_aid.audio import Audio
 from hearing_aid.errors import HearingAidError
 from hearing_aid.procedures.rig_check import check_before_run
-from hearing_aid.records.movement import Movement
+from hearing_aid.project.fitting import Fitting
+from hearing_aid.project.scenario import Programme
 from hearing_aid.records.take import Take
 from hearing_aid.rigs.rig import Rig, open_rig
 from hearing_aid.runs.link import RunLink
@@ -39,10 +38,16 @@ class RigSession:
             raise HearingAidError(self._refusal)
         return self._rig
 
-    def play(self, audio: Audio, movements: Sequence[Movement], seed: int) -> tuple[datetime, Take]:
-        """When the room was free and the take began, and the take."""
+    def prepare(self, fitting: Fitting) -> None:
         with holding_room(self.rig.settings):
-            return datetime.now(UTC), self.rig.play(audio, movements, seed)
+            self.rig.prepare(fitting)
+
+    def play(self, programme: Programme, seed: int) -> tuple[datetime, Take]:
+        """Return when the room was free and the take began, and the take."""
+        with holding_room(self.rig.settings):
+            return datetime.now(UTC), self.rig.play(
+                programme.audio, programme.movements, seed, programme.actions
+            )
 
     def restore_volume(self) -> None:
         try:

@@ -12,11 +12,10 @@ from pathlib import Path
 from time import monotonic
 from typing import Any
 
-from hearing_aid.baselines.audio import with_baseline_audio
 from hearing_aid.errors import HearingAidError
-from hearing_aid.gates.pooled import judge_pooled
 from hearing_aid.records import folder as disk
 from hearing_aid.records.run import ItemRecord, ModelRecord, RigRecord, RunRecord
+from hearing_aid.runs.baseline_audio import with_baseline_audio
 from hearing_aid.runs.link import RunStart
 from hearing_aid.runs.locks import hold_folder
 from hearing_aid.runs.plan import Plan
@@ -41,6 +40,7 @@ class RunWriter:
         self, plan: Plan, folder: Path | None, *, resume: bool = False, source: Path | None = None
     ) -> None:
         """`source` is the folder of the run that the plan replays."""
+        plan.refuse_if_unplayable()
         self.plan = plan
         self._id = new_id(plan.aid.name)
         self.folder = self.run_folder = folder or plan.project.root / plan.project.settings.results / self._id
@@ -52,7 +52,7 @@ class RunWriter:
         try:
             self._earlier = _resumable(plan, self.folder) if resume else None
             if not resume:
-                disk.refuse_if_used(self.folder)
+                disk.refuse_if_used(self.folder, can_resume=disk.is_run(self.folder))
         except HearingAidError:
             self.close()
             raise
@@ -64,6 +64,10 @@ class RunWriter:
                 raise HearingAidError(
                     "A worker's aid, scenarios, limits or group of rigs differ from the controller's. "
                     "Check out the same project on every PC."
+                )
+            if start.baselines_sha256 != self.plan.baselines.state_sha256:
+                raise HearingAidError(
+                    "A worker's baselines differ from the controller's. Check out the same ones on every PC."
                 )
             run = self.run if self.selected else self._earlier
             if run and run.model.sha256 != start.model.sha256:
@@ -116,6 +120,7 @@ class RunWriter:
 
     def _start(self, start: RunStart) -> None:
         plan, earlier = self.plan, self._earlier
+        design = plan.aid.profile.simulated
         done = {item.name for item in earlier.items} if earlier else set()
         _refuse_if_no_room(self.folder, plan.disk_bytes(set(start.selected) - done))
         self.run = earlier or RunRecord(
@@ -128,14 +133,18 @@ class RunWriter:
             config_sha256=plan.config_sha256,
             seed=plan.seed,
             simulated=plan.simulated,
-            simulated_aid=plan.aid.profile.simulated if plan.simulated else None,
+            simulated_aid=design.model_dump(mode="json") if design and plan.simulated else None,
             replay_of=plan.replayed and plan.replayed.id,
             rigs=plan.replayed.rigs if plan.replayed else (),
             model=start.model,
             planned=(),
-            unused_baselines=tuple(
-                path.stem for path in plan.baselines.unused(one.name for one in plan.scenarios)
-            ),
+            rig_group=plan.group,
+            rig_ears=plan.rig_ears,
+            coupler=plan.coupler,
+            acoustics=plan.acoustics,
+            measures=plan.measure_records,
+            fittings={name: fitting.summary for name, fitting in plan.aid.fittings.items()},
+            unused_baselines=_unused_baselines(plan),
         )
         if plan.replayed and self._source:
             copy_takes(plan.replayed, self._source, self.folder, set(start.selected))
@@ -146,6 +155,7 @@ class RunWriter:
             requirements=self.run.requirements | start.requirements,
             # A rig that failed its check in an earlier sitting made no take, and gets a new check.
             rigs=tuple(rig for rig in self.run.rigs if plan.replayed or not rig.problems),
+            baselines_sha256=plan.baselines.state_sha256,
             finished=None,
         )
         self.selected = start.selected
@@ -159,11 +169,10 @@ class RunWriter:
             self._next_save = monotonic() + 100 * (monotonic() - start - _QUICK_SAVE_S)
 
 
-def pooled_item(plan: Plan, items: Sequence[ItemRecord], folder: Path) -> ItemRecord:
-    item = judge_pooled(items, plan.suite, plan.baselines, plan.aid.limits, folder)
-    return item.model_copy(
-        update={"limits": plan.aid.limits.model_dump(mode="json"), "rerun": plan.rerun(item)}
-    )
+def _unused_baselines(plan: Plan) -> tuple[str, ...]:
+    cases = {case.name for case in plan.cases}
+    unused = (one for one in plan.outside_suite if one.scenario not in cases and not one.in_suite)
+    return tuple(one.scenario for one in unused if all(step.action != "retired" for step in one.history))
 
 
 def joined_plans(*plans: Sequence[str]) -> tuple[str, ...]:
@@ -187,6 +196,10 @@ def refuse_other_firmware(rigs: Sequence[RigRecord]) -> None:
             f"One run cannot mix the firmware versions {' and '.join(map(repr, versions))}. "
             "Flash the same one on every rig, or start a new run."
         )
+    if len({rig.identity.build_sha256 for rig in used if rig.identity}) > 1:
+        raise HearingAidError(
+            "One run cannot mix two builds. Give every PC the same file, and start a new run after a rebuild."
+        )
     setups = {(rig.name, rig.host): rig.setup_sha256 for rig in used}
     if any(rig.setup_sha256 != setups[rig.name, rig.host] for rig in used):
         raise HearingAidError(
@@ -197,7 +210,6 @@ def refuse_other_firmware(rigs: Sequence[RigRecord]) -> None:
 
 def _resumable(plan: Plan, folder: Path) -> RunRecord:
     run = disk.read_run(folder)
-    disk.refuse_if_edited(folder)
     baselines = plan.baselines.read_all(missing_ok=True)
     accepted = {(take.started, take.seed) for baseline in baselines for take in baseline.takes}
     changes = {
@@ -210,6 +222,10 @@ def _resumable(plan: Plan, folder: Path) -> RunRecord:
         ),
         "its takes have become the baseline, and would be compared with themselves": any(
             (take.started, take.seed) in accepted for item in run.items for take in item.takes
+        ),
+        "the baselines have changed since its verdicts were given": (
+            run.baselines_sha256 != plan.baselines.state_sha256
+            and any(item.verdict != "invalid" for item in run.items)
         ),
     }
     if why := next((why for why, changed in changes.items() if changed), None):

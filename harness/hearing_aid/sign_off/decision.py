@@ -6,7 +6,6 @@ from pathlib import Path
 
 from hearing_aid.errors import HearingAidError
 from hearing_aid.records.run import GateResult, ItemRecord, RunRecord, some_of
-from hearing_aid.sign_off.integrity import spoiled
 from hearing_aid.sign_off.waivers import Waiver
 
 
@@ -30,7 +29,7 @@ class Decision:
         return [waiver for waiver in self.waivers if waiver not in used]
 
     def caveat(self, draft: bool) -> str | None:
-        """Of the bundle, unless it shows a plain pass."""
+        """Return the word that marks the bundle, or None if it shows a plain pass."""
         return "DRAFT" if draft else "WAIVED" if self.failures else None
 
     def require_no_obstacles(self, folder: Path) -> None:
@@ -70,7 +69,9 @@ def _failed(item: ItemRecord) -> list[GateResult]:
 
 def _is_invalid(item: ItemRecord) -> bool:
     """A failure outranks invalidity in an item's verdict, so a waiver must not hide what lies under it."""
-    return item.verdict == "invalid" or spoiled(item) or any(gate.outcome == "invalid" for gate in item.gates)
+    return (
+        item.verdict == "invalid" or item.is_spoiled or any(gate.outcome == "invalid" for gate in item.gates)
+    )
 
 
 def _result_obstacles(run: RunRecord, failures: list[Failure]) -> Iterator[str]:

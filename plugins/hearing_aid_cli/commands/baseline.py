@@ -1,8 +1,8 @@
-"""`hearing-aid baseline`: accept, show, pin and rescore."""
+"""`hearing-aid baseline`: accept, show, pin, retire and rescore."""
 
 import getpass
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -12,9 +12,14 @@ from hearing_aid.errors import HearingAidError
 
 if TYPE_CHECKING:
     from hearing_aid.project.config import Project
-    from hearing_aid.records.baselines import BaselineStore
+    from hearing_aid.records.baseline_store import BaselineStore
+    from hearing_aid.records.quantities import Quantity
+    from hearing_aid.records.run import TakeRecord
+    from hearing_aid.runs.plan import Plan
 
-app = typer.Typer(name="baseline", help="Accept, show, pin and rescore baselines.", no_args_is_help=True)
+app = typer.Typer(
+    name="baseline", help="Accept, show, pin, retire and rescore baselines.", no_args_is_help=True
+)
 
 
 STEADY_TAKES = 12
@@ -58,18 +63,19 @@ def accept(
 ) -> None:
     """Make the valid takes of stored runs the baseline, after showing the difference."""
     from hearing_aid.baselines import accept as accepting
-    from hearing_aid.baselines.summary import COLUMNS, difference
     from hearing_aid.project.config import find_config, load_project
-    from hearing_aid.records.baselines import Decision
+    from hearing_aid.records.baselines import Approval
 
     proposal = accepting.propose(load_project(find_config([Path(), *runs])), runs, scenarios or ())
     store = proposal.store
     simulated = "SIMULATED. " if proposal.runs[0].simulated else ""
     typer.echo(f"{simulated}Firmware {proposal.firmware} as the baseline of {store.aid} on {store.group}:")
-    _print_table(
-        ("scenario", *COLUMNS, "note"),
-        [(one.scenario, *difference(one.before, one.after), one.note) for one in proposal.candidates],
+    _print_changes(
+        proposal.runs[0].quantities,
+        [(one.item.name, one.note, one.before, one.after) for one in proposal.candidates],
     )
+    for warning in proposal.warnings():
+        typer.echo(f"WILL GO RED: {warning}")
     if proposal.with_detector:
         typer.echo(f"detector: {proposal.runs[0].model.name}, MCC {proposal.runs[0].model.mcc:.3f}")
     for name in proposal.left_out:
@@ -84,7 +90,7 @@ def accept(
         return
     if sys.stdin.isatty() and not yes and (accept_failed or not proposal.failures):
         typer.confirm("Accept?", abort=True)
-    accepting.accept(proposal, Decision(by=by, reason=reason), failed_too=accept_failed)
+    accepting.accept(proposal, Approval(by=by, reason=reason), failed_too=accept_failed)
     typer.echo(f"Accepted. Commit {store.home}; the audio is in {store.audio_folder}.")
 
 
@@ -96,55 +102,66 @@ def show(
 ) -> None:
     """Show what baselines hold, and their history."""
     from hearing_aid.project.config import load_project
+    from hearing_aid.runs.measure_table import load_measures
 
     project = load_project()
+    quantities = [one for measure in load_measures(project.root).values() for one in measure.quantities]
     names = [aid] if aid else project.settings.aids
     stores = list(dict.fromkeys(_store(project, name, rig) for name in names))
     for store in [one for one in stores if one.home.is_dir()] or stores[:1]:
-        _show(store, scenarios or ())
+        _show(store, scenarios or (), quantities)
 
 
 @app.command()
 def pin(aid: AidName, reason: Reason, by: By, rig: Rig = None) -> None:
     """Pin today's baseline as the release. Runs are then compared with both, which exposes slow creep."""
-    from hearing_aid.baselines import accept as accepting
+    from hearing_aid.baselines import upkeep
     from hearing_aid.project.config import load_project
-    from hearing_aid.records.baselines import Decision
+    from hearing_aid.records.baselines import Approval
 
     store = _store(load_project(), aid, rig)
-    pinned = accepting.pin(store, Decision(by=by, reason=reason))
+    pinned = upkeep.pin(store, Approval(by=by, reason=reason))
     typer.echo(f"Pinned {len(pinned)} scenarios. Commit {store.home}.")
+
+
+@app.command()
+def retire(aid: AidName, reason: Reason, by: By, scenarios: Scenarios = None, rig: Rig = None) -> None:
+    """Record why scenarios or fittings have left the suite. Until then, no run is complete without them."""
+    from hearing_aid.baselines import upkeep
+    from hearing_aid.records.baselines import Approval
+
+    plan = _plan(aid, rig)
+    cases = {case.name for case in plan.cases}
+    gone = [one.scenario for one in plan.outside_suite if one.in_suite or one.scenario not in cases]
+    chosen = [name for name in gone if not scenarios or {name, name.partition("[")[0]} & set(scenarios)]
+    upkeep.retire(plan.baselines, chosen, Approval(by=by, reason=reason))
+    typer.echo(f"Retired {', '.join(chosen)}. Commit {plan.baselines.home}.")
 
 
 @app.command()
 def rescore(
     aid: AidName, reason: Reason, by: By, rig: Rig = None, accept_failed: AcceptFailed = False
 ) -> None:
-    """Redo a baseline from its audio with the project's detector, after a change of model."""
+    """Redo a baseline from its audio, after a change of detector or a new or changed measure."""
     from rich.progress import track
 
-    from hearing_aid.baselines.rescore import Rescoring
-    from hearing_aid.baselines.summary import COLUMNS, difference
-    from hearing_aid.project.config import load_project
-    from hearing_aid.project.scenario_files import load_scenarios
-    from hearing_aid.records.baselines import Decision
+    from hearing_aid.records.baselines import Approval
+    from hearing_aid.runs.rescore import Rescoring
     from hearing_aid_models.loading import load_detector
-    from hearing_aid_scenarios import BUILT_IN, FROZEN_SET
+    from hearing_aid_scenarios import FROZEN_SET
 
-    project = load_project()
-    store, scenarios = _store(project, aid, rig), load_scenarios(project, BUILT_IN)
-    job = Rescoring(
-        store, project.aid(aid), scenarios, load_detector(project.model), Decision(by=by, reason=reason)
-    )
-    job.qualify(project.frozen_set or FROZEN_SET, failed_too=accept_failed)
-    results = list(track(job.run(), "Rescoring", transient=True))
-    rows = [
-        (one.before.scenario, one.store.line, *difference(one.before.takes, one.after.takes))
+    plan = _plan(aid, rig)
+    job = Rescoring(plan, load_detector(plan.project.model), Approval(by=by, reason=reason))
+    detector = job.qualified(plan.project.frozen_set or FROZEN_SET, failed_too=accept_failed)
+    results = list(track(job.results(), "Rescoring", transient=True))
+    job.write(results, detector)
+    done = [
+        (one.before.scenario, one.store.line, one.before.takes, one.after.takes)
         for one in results
         if one.after
     ]
-    _print_table(("scenario", "baseline", *COLUMNS), rows)
-    typer.echo(f"Rescored {len(rows)} baselines." if results else "The baseline already has this detector.")
+    _print_changes([one for measure in plan.measures.values() for one in measure.quantities], done)
+    typer.echo(f"Rescored {len(done)} baselines." if results else "The baseline is already up to date.")
     if problems := [
         f"  {one.before.scenario} ({one.store.line}): {one.problem}" for one in results if not one.after
     ]:
@@ -155,8 +172,19 @@ def _store(project: "Project", aid: str, rig: str | None) -> "BaselineStore":
     return project.baselines(project.aid(aid), project.group(project.choose_rigs([rig] if rig else [])[0]))
 
 
-def _show(store: "BaselineStore", scenarios: Sequence[str]) -> None:
-    from hearing_aid.baselines.summary import COLUMNS, history, summary
+def _plan(aid: str, rig: str | None) -> "Plan":
+    from hearing_aid.project.config import load_project
+    from hearing_aid.project.scenario_files import load_scenarios
+    from hearing_aid.runs.plan import Plan
+    from hearing_aid_scenarios import BUILT_IN
+
+    project = load_project()
+    rigs = project.choose_rigs([rig] if rig else [])
+    return Plan(project, project.aid(aid), load_scenarios(project, BUILT_IN), rigs, seed=0)
+
+
+def _show(store: "BaselineStore", scenarios: Sequence[str], quantities: Sequence["Quantity"]) -> None:
+    from hearing_aid.baselines.summary import history
     from hearing_aid.files.toml import suggestion
 
     rolling, detector = store.read_all(), store.read_detector()
@@ -167,8 +195,7 @@ def _show(store: "BaselineStore", scenarios: Sequence[str]) -> None:
             continue
         simulated = "SIMULATED. " if shown[0].conditions.simulated else ""
         typer.echo(f"{simulated}The {line} baseline of {store.aid} on {store.group}:")
-        rows = [(one.scenario, one.accepted.firmware, *summary(one.takes)) for one in shown]
-        _print_table(("scenario", "firmware", *COLUMNS), rows)
+        _print_changes(quantities, [(one.scenario, one.accepted.firmware, (), one.takes) for one in shown])
         typer.echo("\n".join(history(shown)) + "\n")
     if detector:
         typer.echo(
@@ -176,14 +203,16 @@ def _show(store: "BaselineStore", scenarios: Sequence[str]) -> None:
         )
 
 
-def _print_table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
-    from rich.console import Console
-    from rich.table import Column, Table
+def _print_changes(
+    quantities: Sequence["Quantity"],
+    cases: Sequence[tuple[str, str, Sequence["TakeRecord"], Sequence["TakeRecord"]]],
+) -> None:
+    """Each case has its name, a note, and its takes before and after."""
+    from hearing_aid.baselines.summary import changes
 
-    table = Table(*(Column(name, overflow="fold") for name in header), box=None)
-    for row in rows:
-        table.add_row(*row)
-    if table.row_count:
-        Console(markup=False, emoji=False, highlight=False, width=None if sys.stdout.isatty() else 200).print(
-            table
-        )
+    if cases:
+        typer.echo("Figures are means over the takes, left / right.")
+    for name, note, before, after in cases:
+        typer.echo(f"{name} ({note})" if note else name)
+        for heading, old, new in changes(quantities, before, after):
+            typer.echo(f"    {heading:44} {new if old in ('', new) else f'{old}  >  {new}'}")

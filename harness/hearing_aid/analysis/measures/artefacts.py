@@ -1,0 +1,63 @@
+"""How much howl and alpha the detector found."""
+
+import numpy as np
+
+from hearing_aid.analysis.aligned import AlignedTake
+from hearing_aid.analysis.measures import Measure
+from hearing_aid.audio.events import FRAME_S, Ear, Kind, spans
+from hearing_aid.records.quantities import Quantity
+
+
+def _time(kind: Kind, margin_s: float, ceiling_percent: float) -> Quantity:
+    """The margin is in seconds: as a share of a long programme, it would hide a great deal."""
+    return Quantity(
+        id=f"{kind}_time",
+        reading=f"{kind}_fraction",
+        unit="%",
+        span=(0, 100),
+        time_share=True,
+        margin=margin_s,
+        margin_percent=50,
+        widening=4,
+        ceiling=ceiling_percent,
+        pooled=True,
+        pooled_percent=20,
+        headline=True,
+        keys={
+            "margin": f"{kind}_margin_s",
+            "ceiling": f"{kind}_ceiling_percent",
+            "margin_percent": "artefact_rise_percent",
+            "widening": "artefact_widening",
+            "pooled_percent": "pooled_rise_percent",
+        },
+    )
+
+
+_LONGEST_HOWL = Quantity(
+    id="longest_howl",
+    reading="longest_howl_s",
+    unit="s",
+    margin=0.15,
+    widening=4,
+    ceiling=1,
+    each_take=True,
+    headline=True,
+    keys={"widening": "artefact_widening"},
+)
+
+
+def _fraction(take: AlignedTake, ear: Ear, kind: Kind) -> float:
+    return round(take.marked(kind, ear)[take.heard_frames(ear)].mean(), 5)
+
+
+def _read_howl(take: AlignedTake, ear: Ear) -> dict[str, float]:
+    longest_s = np.diff(spans(take.marked("howl", ear))).max(initial=0) * FRAME_S
+    return {"howl_fraction": _fraction(take, ear, "howl"), "longest_howl_s": round(longest_s, 3)}
+
+
+def _read_alpha(take: AlignedTake, ear: Ear) -> dict[str, float]:
+    return {"alpha_fraction": _fraction(take, ear, "alpha")}
+
+
+HOWL = Measure("howl", [_time("howl", 0.12, 30), _LONGEST_HOWL], _read_howl)
+ALPHA = Measure("alpha", [_time("alpha", 0.2, 70)], _read_alpha)

@@ -1,0 +1,85 @@
+"""The verdict on one quantity in one ear: its ceiling or floor, its baseline, and whether it is there."""
+
+from statistics import fmean
+
+from hearing_aid.audio.events import Ear
+from hearing_aid.gates.compare import Check, Pair, checks, compare, nearest_to_failing, with_evidence
+from hearing_aid.records.quantities import Quantity
+from hearing_aid.records.run import GateResult
+
+
+def judge_quantity(quantity: Quantity, pair: Pair, ear: Ear, risk: float) -> GateResult:
+    """With no baseline takes in the pair, only a ceiling or floor can be applied."""
+    now, before = checks(quantity, pair.run, ear), checks(quantity, pair.baseline, ear)
+    absolute = nearest_to_failing(quantity, (_absolute(check, pair) for check in now))
+    if absolute and absolute.outcome == "failed":
+        return absolute
+    if not (before if pair.baseline else now):
+        return _never_shown(quantity, ear, is_new=bool(now))
+    if not pair.baseline:
+        return absolute or _only_shown(now[0], pair)
+    results = [_capped(check, compare(check, [pair], risk / len(before))) for check in before]
+    worst = nearest_to_failing(quantity, results)
+    if worst and worst.outcome == "failed":
+        return worst
+    lost = [check for check in before if _is_lost(check, pair)]
+    if lost or not worst:
+        name = quantity.name_at(lost[0].point if lost else None)
+        message = f"The {ear} ear's {name} could not be compared: a take does not show it."
+        return with_evidence(_blank(quantity, ear, outcome="failed", message=message), pair.run[0])
+    return worst
+
+
+def _absolute(check: Check, pair: Pair) -> GateResult | None:
+    if check.absolute is None:
+        return None
+    before = check.values(pair.baseline)
+    return check.of_worst_take(pair.run, check.absolute, fmean(before) if before else None, _key(check))
+
+
+def _key(check: Check) -> str:
+    return check.quantity.limit_keys["ceiling" if check.worse > 0 else "floor"]
+
+
+def _capped(check: Check, result: GateResult | None) -> GateResult | None:
+    """A limit that follows from the baseline is never shown as wider than the ceiling or floor."""
+    if result is None or result.value is None or result.limit is None or check.absolute is None:
+        return result
+    if check.worse * (result.limit - check.absolute) <= 0:
+        return result
+    capped = check.result(result.value, check.absolute, result.baseline, source=_key(check))
+    return result.model_copy(update={"limit": capped.limit, "message": capped.message})
+
+
+def _is_lost(check: Check, pair: Pair) -> bool:
+    """Return True if every take of the baseline has this value, and a take of the run does not."""
+    always = len(check.values(pair.baseline)) == len(pair.baseline)
+    return always and not check.quantity.partial and len(check.values(pair.run)) < len(pair.run)
+
+
+def _never_shown(quantity: Quantity, ear: Ear, is_new: bool) -> GateResult:
+    """Against takes that have no value, no firmware could ever pass: the scenario is at fault."""
+    if quantity.optional and not is_new:
+        message = f"Not applicable: this scenario shows no {quantity.name}."
+        return _blank(quantity, ear, outcome="not applicable", message=message)
+    if is_new:
+        message = f"The baseline has no {quantity.name} for the {ear} ear. Accept a run that measures it."
+        return _blank(quantity, ear, outcome="invalid", cause="setup", gate="baseline", message=message)
+    message = (
+        f"The scenario does not show the {ear} ear's {quantity.name}. Play more of the sound, shorten the "
+        "movements, or choose other `measures` for it. Then accept a new run."
+    )
+    return _blank(quantity, ear, outcome="invalid", cause="setup", message=message)
+
+
+def _only_shown(check: Check, pair: Pair) -> GateResult:
+    value = fmean(check.values(pair.run))
+    message = "Not applicable: there is no baseline to compare it with."
+    return check.result(value, value, None).model_copy(
+        update={"outcome": "not applicable", "limit": None, "message": message}
+    )
+
+
+def _blank(quantity: Quantity, ear: Ear, **fields: str) -> GateResult:
+    named = {"gate": quantity.gate, "measure": quantity.name, "quantity": quantity.id, "unit": quantity.unit}
+    return GateResult.model_validate({**named, "ear": ear, **fields})

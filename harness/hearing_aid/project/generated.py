@@ -1,0 +1,38 @@
+"""Sounds that a scenario can play without a file."""
+
+from typing import Annotated, Literal, Self
+
+import numpy as np
+from pydantic import BeforeValidator, Field, model_validator
+
+from hearing_aid.audio import Audio
+from hearing_aid.audio.stimulus import pink_noise
+from hearing_aid.files.schema import Schema
+from hearing_aid.files.toml import lower_case
+
+RATE_HZ = 24_000
+
+
+class Generated(Schema):
+    kind: Annotated[Literal["silence", "noise", "tone", "sweep"], BeforeValidator(lower_case)]
+    hz: float | None = Field(None, ge=50, le=10_000, description="The tone, or where the sweep starts.")
+    to_hz: float | None = Field(None, ge=50, le=10_000, description="Where the sweep ends.")
+
+    @model_validator(mode="after")
+    def _has_its_frequencies(self) -> Self:
+        needed = {"tone": ["hz"], "sweep": ["hz", "to_hz"]}.get(self.kind, [])
+        if [key for key in ("hz", "to_hz") if getattr(self, key)] != needed:
+            raise ValueError(
+                f"{self.kind} takes {' and '.join(map('`{}`'.format, needed)) or 'no frequency'}"
+            )
+        return self
+
+    def sound(self, duration_s: float, level_db_spl: float) -> Audio:
+        """Return the sound in pascal. The noise is pink, and a sweep spends the same time in each octave."""
+        length = round(duration_s * RATE_HZ)
+        if self.hz:
+            hz = np.geomspace(self.hz, self.to_hz or self.hz, length)
+            return Audio(np.sin(2 * np.pi * np.cumsum(hz) / RATE_HZ), RATE_HZ).at_level(level_db_spl)
+        if self.kind == "noise":
+            return pink_noise(duration_s, level_db_spl, RATE_HZ)
+        return Audio(np.zeros(length), RATE_HZ)
