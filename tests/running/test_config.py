@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import numpy as np
 import pytest
 import soundfile
@@ -9,6 +11,7 @@ from hearing_aid.errors import HearingAidError
 from hearing_aid.project.config import load_project
 from hearing_aid.project.scenario_files import load_scenarios
 from hearing_aid.records.folder import safe_name
+from hearing_aid.runs.plan import Plan
 from hearing_aid_scenarios import BUILT_IN
 from support.lab import SCENARIOS, SIMULATOR, noise
 
@@ -28,7 +31,6 @@ def scenarios(lab):
     [
         ("repeats", "repeat", "unknown key `repeat`. Did you mean `repeats`?"),
         ("[detector]", "[Detector]", "Did you mean `detector`?"),
-        ("simulated = {}", "limits.howl_celing_percent = 1", "Did you mean `howl_ceiling_percent`?"),
         (
             "canceller.step",
             "canceller.stepp",
@@ -172,3 +174,72 @@ def test_any_name_gives_a_file_name_of_its_own_that_windows_takes(name):
     assert safe.isascii() and safe.replace("-", "").replace("_", "").isalnum() and len(safe) <= 60
     assert safe == safe.lower() and safe not in ("con", "nul", "com1")
     assert name.swapcase() == name or safe_name(name.swapcase()) != safe
+
+
+@pytest.mark.parametrize(
+    ("line", "told"),
+    [
+        ("howl_celing_percent = 1", "`limits.howl_celing_percent`. Did you mean `howl_ceiling_percent`?"),
+        ("repeats = 2", "at the top of the file"),
+        ("howl_ceiling_percent = 130", "from 0 to 100, not 130"),
+        ("intelligibility_margin = 4", "less than or equal to 1, not 4"),
+        ("alpha_margin_s = -1", "greater than or equal to 0"),
+        ("artefact_widening = 50", "less than or equal to 10"),
+    ],
+)
+@pytest.mark.parametrize("file", ["hearing-aid.toml", "scenarios/hiss.toml"])
+def test_a_limit_that_no_quantity_has_or_can_take_is_refused(lab, file, line, told):
+    lab.write(file, (lab.root / file).read_text(encoding="utf-8") + f"\n[limits]\n{line}")
+    with pytest.raises(HearingAidError) as error:
+        Plan(project(lab), project(lab).aid("good"), list(scenarios(lab).values()), ["simulator"], 0)
+    assert told in str(error.value) and Path(file).name in str(error.value)
+
+
+@pytest.mark.parametrize("drift", [0, 0.05])
+def test_an_offset_neither_counts_towards_the_level_nor_is_played(lab, drift):
+    quiet = noise(0).samples[:, 0] / 20
+    write_audio(lab.root / "scenarios/plain.wav", Audio(quiet, 20_000))
+    write_audio(
+        lab.root / "scenarios/offset.wav", Audio(quiet + np.linspace(0.05, 0.05 + drift, 20_000), 20_000)
+    )
+    plain, offset = (scenarios(lab)[name].programme().audio.samples for name in ("plain", "offset"))
+    assert rms(offset - plain) < 0.03 * pascal(65)
+
+
+@pytest.mark.parametrize(
+    ("name", "told"), [("a.m4a", "WAV or FLAC"), ("a.AAC", "WAV or FLAC"), ("call.toml.txt", "to call.toml")]
+)
+def test_a_scenario_that_cannot_be_read_is_named(lab, name, told):
+    lab.write(f"scenarios/{name}", "something")
+    with pytest.raises(HearingAidError, match=f"{name}: .*{told}"):
+        scenarios(lab)
+
+
+def test_audio_is_read_under_any_suffix(lab):
+    soundfile.write(lab.root / "scenarios/field.bwf", noise(0).samples, 20_000, format="WAV")
+    assert "field" in scenarios(lab)
+
+
+@pytest.mark.parametrize(
+    ("table", "peak_hz"), [('kind = "tone", hz = 800', 800), ('kind = "Sweep", hz = 500, to_hz = 501', 500)]
+)
+def test_a_generated_sound_has_its_level_and_frequency(lab, table, peak_hz):
+    lab.write("scenarios/made.toml", f"duration_s = 1\nlevel_db_spl = 70\ngenerate = {{ {table} }}")
+    samples = scenarios(lab)["made"].programme().audio.samples[:, 0]
+    assert rms(samples) == pytest.approx(pascal(70))
+    assert np.abs(np.fft.rfft(samples)).argmax() == pytest.approx(peak_hz, abs=1)
+
+
+@pytest.mark.parametrize(
+    ("text", "told"),
+    [
+        ('generate.kind = "noise"', "needs `duration_s`"),
+        ('duration_s = 1\ngenerate.kind = "tone"', "tone takes `hz`"),
+        ('audio = "hiss.flac"\ngenerate.kind = "noise"', "not both"),
+        ('audio = "hiss.flac"\nactions = [{ at_s = 5, volume_db = 3 }]', "make `at_s` smaller"),
+    ],
+)
+def test_a_generated_sound_or_an_action_must_make_sense(lab, text, told):
+    lab.write("scenarios/made.toml", text)
+    with pytest.raises(HearingAidError, match=told):
+        scenarios(lab)

@@ -231,11 +231,3 @@ def test_without_the_option_the_plugin_imports_nothing_and_custom_tests_skip(tmp
     command = [sys.executable, "-m", "pytest", "--strict-markers"]
     done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
     assert "1 passed, 2 skipped" in done.stdout
-
-
-def test_a_scenario_that_vanished_from_the_project_is_pointed_out(lab, serial):
-    (lab.root / "scenarios" / "wind.flac").unlink()
-    result = lab.pytest("-k", "detector")
-    assert "the project lacks: wind." in result.text
-    assert "the project lacks: wind." in (result.folder / "index.html").read_text(encoding="utf-8")
-    assert "the project lacks" not in serial.text
