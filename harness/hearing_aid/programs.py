@@ -1,8 +1,9 @@
-"""Finding, starting and ending a lab's programs, in the same way on Windows as elsewhere."""
+"""Programs, terminals and shared folders, which need care to work on Windows as they do elsewhere."""
 
 import os
 import re
 import subprocess
+import sys
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -36,9 +37,13 @@ def command_line(program: Path, arguments: Sequence[str], root: Path) -> list[st
     line = " ".join(map(_quoted_for_cmd, words))
     if line.count("%") > 1 or re.search(r"[%\r\n]", "".join(arguments)):
         raise HearingAidError(f"cmd.exe may alter a percent sign or a line break, as in {line!r}.")
-    if str(root.absolute()).startswith("\\\\"):
+    if is_network_path(root.absolute()):
         raise HearingAidError(f"cmd.exe cannot work in the network folder {root}. Map it to a drive letter.")
     return f'"{os.environ["SYSTEMROOT"]}\\System32\\cmd.exe" /d /v:off /s /c "{line}"'
+
+
+def is_network_path(path: Path) -> bool:
+    return path.drive.startswith("\\\\")
 
 
 def _quoted_for_cmd(word: str) -> str:
@@ -55,6 +60,17 @@ def kill_with_children(pid: int) -> None:
         for process in (parent, *parent.children(recursive=True)):
             with suppress(psutil.Error):
                 process.kill()
+
+
+def someone_can_answer() -> bool:
+    """Return True if standard input is a terminal. On Windows, `isatty` is also true for NUL, as in a job."""
+    if sys.platform == "win32" and sys.stdin.isatty():
+        import ctypes
+        import msvcrt
+
+        handle = ctypes.c_void_p(msvcrt.get_osfhandle(sys.stdin.fileno()))
+        return bool(ctypes.windll.kernel32.GetConsoleMode(handle, ctypes.byref(ctypes.c_ulong())))
+    return sys.stdin.isatty()
 
 
 def share_folder(folder: Path) -> None:

@@ -1,14 +1,17 @@
 """From the options to a plan, and the plugins that carry it out in this process."""
 
+import io
 import os
 import re
 import secrets
 import socket
+import sys
 from pathlib import Path
 
 import pytest
 
 from hearing_aid.errors import HearingAidError
+from hearing_aid.programs import is_network_path
 from hearing_aid.project.config import Project, find_config, load_project
 from hearing_aid.project.scenario_files import load_scenarios
 from hearing_aid.records.folder import folder_of, read_run
@@ -39,6 +42,9 @@ _LOOKING_ONLY = (
 
 def start(config: pytest.Config) -> None:
     is_worker = hasattr(config, "workerinput")
+    if isinstance(sys.stdout, io.TextIOWrapper) and sys.stdout.errors in ("strict", "surrogateescape"):
+        # For one letter that a Windows code page lacks, pytest would escape a whole message into one line.
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         (_start_worker if is_worker else _start_controller)(config)
     except (HearingAidError, OSError) as error:
@@ -122,8 +128,14 @@ def _register(config: pytest.Config, plan: Plan, setup: WorkerSetup, link: RunLi
 def _project(config: pytest.Config) -> Project:
     here = config.invocation_params.dir
     if named := config.option.hearing_aid_config:
-        return load_project((here / named).resolve())
-    return load_project(find_config([*((here / arg.split("::")[0]).resolve() for arg in config.args), here]))
+        return load_project(_real(here / named))
+    return load_project(find_config([*(_real(here / arg.split("::")[0]) for arg in config.args), here]))
+
+
+def _real(path: Path) -> Path:
+    """Follow links, but keep a mapped drive's letter: a .cmd driver cannot work in a network path."""
+    real = path.resolve()
+    return Path(os.path.normpath(path)) if is_network_path(real) else real
 
 
 def _plan(config: pytest.Config, project: Project, setup: WorkerSetup) -> Plan:

@@ -35,9 +35,21 @@ def _write_project(folder: Path, config: bytes, copies: Mapping[Path, Path], not
         (folder / name for name in (Path(CONFIG_NAME), *copies) if (folder / name).exists()), None
     ):
         raise HearingAidError(f"{taken}: exists, and `init` overwrites nothing. Name another folder.")
+    _keep_line_ends(folder)
     for name, source in copies.items():
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
         (folder / name).write_bytes(source.read_bytes())
     if not (folder / ".gitignore").exists():
         write_text(folder / ".gitignore", not_for_git)
     (folder / CONFIG_NAME).write_bytes(config)
+
+
+def _keep_line_ends(folder: Path) -> None:
+    """Tell git to change no line ends, as it does on Windows. Other files in the folder keep their rules."""
+    is_new = all(path.name.startswith(".") for path in folder.glob("*"))
+    patterns = ("*",) if is_new else ("baselines/**", "calibration/**", "results/**")
+    path = folder / ".gitattributes"
+    before = path.read_bytes().rstrip() + b"\n" if path.exists() else b""
+    rules = "".join(f"{pattern} -text\n" for pattern in patterns)
+    folder.mkdir(parents=True, exist_ok=True)
+    path.write_bytes(before + f"# Runs and bundles are checked by their hashes.\n{rules}".encode())

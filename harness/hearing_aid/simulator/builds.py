@@ -2,7 +2,6 @@
 
 import json
 import os
-import shutil
 import subprocess
 import sys
 from contextlib import suppress
@@ -12,6 +11,7 @@ from typing import Any
 
 from hearing_aid.errors import HearingAidError
 from hearing_aid.files import file_sha256, text_sha256
+from hearing_aid.programs import command_line, find_program
 from hearing_aid.project.build import Build
 from hearing_aid.simulator import firmware
 
@@ -23,7 +23,7 @@ def timeout_s(build: Build) -> float:
 
 def resolved(build: Build, root: Path) -> dict[str, Any]:
     """Return the build's table for `firmware.load`."""
-    command = build.command and [str(_program(build.command[0], root)), *build.command[1:]]
+    command = build.command and command_line(_program(build.command[0], root), build.command[1:], root)
     return build.model_dump() | {"command": command}
 
 
@@ -73,9 +73,9 @@ def _files(build: Build, root: Path) -> list[Path]:
 
 
 def _program(name: str, root: Path) -> Path:
-    if not (found := shutil.which(root / name) or (Path(name).name == name and shutil.which(name))):
+    if not (found := find_program(name, root)):
         raise HearingAidError(
             f"There is no program `{name}` in {root} or on the PATH. Build it and make it executable, or "
             'correct `command`, which is a list such as ["build/aid", "--fast"].'
         )
-    return Path(found).absolute()
+    return found

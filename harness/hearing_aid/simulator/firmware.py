@@ -140,7 +140,7 @@ class PythonClass:
 
 
 class Program:
-    def __init__(self, command: list[str]) -> None:
+    def __init__(self, command: list[str] | str) -> None:
         try:
             self._process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
         except OSError as error:
@@ -164,7 +164,9 @@ class Program:
         return _callback(step, die_of)
 
     def kill(self) -> None:
-        self._process.kill()
+        from hearing_aid.programs import kill_with_children  # No other kind of build needs psutil.
+
+        kill_with_children(self._process.pid)
 
     def _ask(self, kind: bytes, body: bytes, answer_bytes: int) -> bytes:
         process = self._process

@@ -14,8 +14,8 @@ from pathlib import Path
 from typing import Any, BinaryIO, NoReturn
 
 import numpy as np
-from numba import njit
 
+from hearing_aid.simulator.compiling import compiled
 from hearing_aid.simulator.exchange import MOST_TAPS, PATH_STEP, PATHS, Exchange, map_exchange
 from hearing_aid.simulator.firmware import Firmware, Process, answer, die_of, ending, load
 
@@ -24,7 +24,7 @@ RECEIVER_LIMIT_PA = 400.0
 
 
 # Full fast-math would assume that no sample is NaN, and drop the check.
-@njit(cache=True, nogil=True, fastmath={"reassoc", "contract"}, error_model="numpy")
+@compiled(nogil=True, fastmath={"reassoc", "contract"}, error_model="numpy")
 def close_loop(
     process: Any,
     microphone: np.ndarray,
@@ -67,7 +67,7 @@ def close_loop(
     played[: MOST_TAPS + block] = played[samples : samples + MOST_TAPS + block].copy()
 
 
-@njit(cache=True, inline="always")
+@compiled(inline="always")
 def _has_moved(weights: np.ndarray, step: int) -> bool:
     moved = step == 0
     for row in range(PATHS):

@@ -7,9 +7,10 @@ A spectrum is the real parts of its bins followed by the imaginary parts.
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
 
-_compiled = njit(cache=True, fastmath=True, nogil=True, error_model="numpy")
+from hearing_aid.simulator.compiling import compiled
+
+_compiled = compiled(fastmath=True, nogil=True, error_model="numpy")
 _ESTIMATE_EVERY_HOPS = 4
 _ESTIMATE_ERROR_DB = 0.5
 
