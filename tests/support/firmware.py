@@ -72,10 +72,10 @@ NARROW = {
     "aliases-a-loud-high-tone": "alias_hz=5200",
     "hole-in-the-gain-table": "gap_db_spl=73",
     "stalls-on-a-rhythm": "stall_hz=9",
-    "forgets-a-long-hold": "forget_s=1.5",
+    "forgets-a-long-hold": "forget_s=2.2",
 }
 HARMLESS = "gain_db=0.3"
-ERRATIC = "shift_hz=0"
+ERRATIC = "shift_hz=0 noise_reduction_db=0 step=0.06 gain_db=6"  # It rings on held notes, anew each time.
 
 
 @cache
