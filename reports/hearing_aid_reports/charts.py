@@ -51,6 +51,8 @@ class Chart:
     x_ticks: list[Tick]
     y_ticks: list[Tick]
     marks: list[Tick]
+    key: str = ""
+    """It says what the numbers on the x axis stand for, where they are names."""
     left, right, top = LEFT, RIGHT, TOP
 
     @property

@@ -1,26 +1,35 @@
-"""Two runs side by side. The page shows differences; the verdicts are each run's own."""
+"""Two runs side by side, with their changes ranked against the gates' margins. It passes no verdict."""
 
-from collections.abc import Iterator
+import math
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from statistics import fmean
 
-from hearing_aid.audio.events import EARS, Ear
+from hearing_aid.audio.events import Ear
+from hearing_aid.gates.compare import Check, Pair
 from hearing_aid.records.folder import read_run
-from hearing_aid.records.run import ItemRecord, RunRecord
-from hearing_aid_reports.band_charts import band_charts
+from hearing_aid.records.quantities import MeasureRecord, Point, Quantity
+from hearing_aid.records.run import ItemRecord, RunRecord, TakeRecord
 from hearing_aid_reports.charts import Chart
-from hearing_aid_reports.pages import link, write_page
-from hearing_aid_reports.summaries import Quantity, measured, summarise
+from hearing_aid_reports.pages import report_link, write_page
+from hearing_aid_reports.reading_charts import compared_charts
+from hearing_aid_reports.readings import gather, measured_takes, readings_of
+
+MOST_RANKED = 10
 
 
 @dataclass(frozen=True)
 class Change:
-    """The takes of one ear in each run."""
+    """One number of a quantity in one ear, with a value from each take of the two runs."""
 
+    case: str
+    quantity: Quantity
     ear: Ear
+    point: Point | None
     before: list[float]
     after: list[float]
+    programme_s: float
 
     @property
     def means(self) -> tuple[float, float]:
@@ -28,69 +37,105 @@ class Change:
 
     @property
     def difference(self) -> float:
-        return fmean(self.after) - fmean(self.before)
+        return round(fmean(self.after) - fmean(self.before), 6)
 
     @property
-    def apart(self) -> bool:
-        """Whether both runs have repeats, and their ranges do not overlap."""
-        repeated = len(self.before) > 1 and len(self.after) > 1
-        return repeated and (min(self.after) > max(self.before) or max(self.after) < min(self.before))
+    def margin(self) -> float:
+        check = Check(self.quantity, self.ear, self.point, 1 if self.difference > 0 else -1)
+        return check.margin_from(self.means[0], self.programme_s)
+
+    @property
+    def size(self) -> float:
+        """The change in units of its margin. A quantity that is not judged has none, and so has size 0."""
+        if not (self.quantity.worse and self.difference):
+            return 0
+        return abs(self.difference) / self.margin if self.margin else math.inf
+
+    @property
+    def is_worse(self) -> bool:
+        return self.quantity.worse in ("either", "higher" if self.difference > 0 else "lower")
 
 
 @dataclass(frozen=True)
 class Pairing:
     name: str
-    verdicts: tuple[str, ...]
+    verdicts: list[str]
     failed_gates: list[list[str]]
-    changes: dict[Quantity, list[Change]]
-    """The ear that changed most comes first."""
+    changes: list[Change]
+    """Each quantity and ear has one, at the point that changed most. The largest comes first."""
     charts: list[Chart]
     unlike: list[str]
-    """The conditions in which the two differ."""
+    """These are the conditions in which the two differ."""
 
 
 def write_comparison(first: Path, second: Path, page: Path) -> Path:
     runs = read_run(first), read_run(second)
     items = [{item.name: item for item in run.items} for run in runs]
     names = dict.fromkeys(name for run in runs for name in (*run.planned, *(item.name for item in run.items)))
-    pairings = [_pair(name, items[0].get(name), items[1].get(name), runs) for name in names]
-    pairings.sort(key=lambda pairing: len(set(pairing.verdicts)), reverse=True)
-    quantities = dict.fromkeys(quantity for pairing in pairings for quantity in pairing.changes)
+    versions = {name: measure.version for name, measure in runs[0].measures.items()}
+    shared = {name: one for name, one in runs[1].measures.items() if versions.get(name) == one.version}
+    pairings = [_pair(name, items[0].get(name), items[1].get(name), shared) for name in names]
+    pairings.sort(key=lambda one: (len(set(one.verdicts)), *(c.size for c in one.changes[:1])), reverse=True)
+    worst_ears = {(c.case, c.quantity.id): c for one in pairings for c in reversed(one.changes) if c.size}
     return write_page(
         page,
         "comparison.html",
         runs=runs,
         simulated=any(run.simulated for run in runs),
-        reports=[link(folder / "index.html", page) for folder in (first, second)],
+        reports=[report_link(folder, page) for folder in (first, second)],
         cautions=list(_cautions(*runs)),
+        ranked=sorted(worst_ears.values(), key=_rank, reverse=True)[:MOST_RANKED],
         pairings=pairings,
-        columns=list(quantities)[:5],
     )
 
 
+def _rank(change: Change) -> tuple[float, float]:
+    return change.size, abs(change.difference)
+
+
 def _pair(
-    name: str, first: ItemRecord | None, second: ItemRecord | None, runs: tuple[RunRecord, RunRecord]
+    name: str, first: ItemRecord | None, second: ItemRecord | None, measures: dict[str, MeasureRecord]
 ) -> Pairing:
-    verdicts = tuple(item.verdict if item else "missing" for item in (first, second))
+    verdicts = [item.status if item else "missing" for item in (first, second)]
     failed = [
         list(dict.fromkeys(gate.gate for gate in item.gates if gate.outcome == "failed")) if item else []
         for item in (first, second)
     ]
     if not (first and second):
-        return Pairing(name, verdicts, failed, {}, [], [])
-    before, after = summarise(first, runs[0]), summarise(second, runs[1])
-    changes = {}
-    for quantity in before:
-        ears = [ear for ear in EARS if ear in before[quantity] and ear in after.get(quantity, {})]
-        if both := [Change(ear, before[quantity][ear], after[quantity][ear]) for ear in ears]:
-            changes[quantity] = sorted(both, key=lambda change: -abs(change.difference))
+        return Pairing(name, verdicts, failed, [], [], [])
     unlike = [
         key.removesuffix("_sha256").removesuffix("_db_spl").replace("_", " ")
         for (key, one), (_, other) in zip(first.conditions or (), second.conditions or (), strict=False)
         if one != other
     ]
-    charts = band_charts(measured(second), measured(first), "B", "A")
+    before, after = measured_takes(first), measured_takes(second)
+    quantities = [one.under(second.limits) for measure in measures.values() for one in measure.quantities]
+    if second.kind == "custom":
+        # A custom test may play unlike things, so each play is set against its own counterpart.
+        plays = [([one], [other]) for one, other in zip(before, after, strict=False)]
+        changes = [
+            change
+            for number, play in enumerate(plays, 1)
+            for change in _changes(f"{name}, play {number}", quantities, *play)
+        ]
+        return Pairing(name, verdicts, failed, sorted(changes, key=_rank, reverse=True), [], unlike)
+    charts = compared_charts(measures, {"B": readings_of(after), "A": readings_of(before)})
+    changes = sorted(_changes(name, quantities, before, after), key=_rank, reverse=True)
     return Pairing(name, verdicts, failed, changes, charts, unlike)
+
+
+def _changes(
+    case: str, quantities: Sequence[Quantity], before: Sequence[TakeRecord], after: Sequence[TakeRecord]
+) -> Iterator[Change]:
+    for quantity in quantities:
+        old, new = (gather(quantity, readings_of(takes)) for takes in (before, after))
+        for ear in (ear for ear in new if ear in old):
+            changes = [
+                Change(case, quantity, ear, point, old[ear][point], values, Pair(after).programme_s)
+                for point, values in new[ear].items()
+                if point in old[ear]
+            ]
+            yield from sorted(changes, key=_rank)[-1:]
 
 
 def _cautions(first: RunRecord, second: RunRecord) -> Iterator[str]:
@@ -100,3 +145,7 @@ def _cautions(first: RunRecord, second: RunRecord) -> Iterator[str]:
         yield "The runs used different detectors, which may explain a change in howl or alpha."
     if {rig.group for rig in first.rigs} != {rig.group for rig in second.rigs}:
         yield "The runs used rigs of different groups, which may explain any change."
+    applied = [{pair for item in run.items for pair in item.measures.items()} for run in (first, second)]
+    if unshared := sorted({name for name, _ in applied[0] ^ applied[1]}):
+        names = ", ".join(unshared)
+        yield f"These measures are in one run only, or in two versions, and are not compared: {names}."

@@ -16,13 +16,13 @@ class Finding:
     title: str
     message: str
     items: list[str]
-    """Where it shows, worst first. The message is about the first."""
+    """The tests in which it shows, worst first. The message is about the first."""
     remedy: str = ""
     gate: GateResult | None = None
 
 
 def findings(run: RunRecord) -> dict[Cause, list[Finding]]:
-    found = [*_gate_findings(run), *_problem_findings(run), *_other_findings(run)]
+    found = [*_gate_findings(run), *_problem_findings(run), *_unexplained_items(run), *_run_findings(run)]
     by_cause: dict[Cause, list[Finding]] = {"firmware": [], "rig": [], "detector": []}
     for finding in sorted(found, key=lambda finding: (*WORST_FIRST, "note").index(finding.outcome)):
         by_cause.setdefault(finding.cause, []).append(finding)
@@ -40,43 +40,51 @@ def _gate_findings(run: RunRecord) -> Iterator[Finding]:
         and not (gate.gate == "validity" and item.is_spoiled)
     ]
     groups: dict[tuple[Cause, str, str], list[tuple[ItemRecord, GateResult]]] = defaultdict(list)
-    for item, gate in sorted(checks, key=lambda check: -badness(check[1])):
+    # A scenario makes a plainer example than the pooled item.
+    for item, gate in sorted(checks, key=lambda check: (check[0].kind == "pooled", -badness(check[1]))):
         groups[gate.cause, gate.outcome, gate.gate].append((item, gate))
     for (cause, outcome, word), group in groups.items():
-        # A scenario makes a plainer example than the pooled item.
-        group.sort(key=lambda check: check[0].kind == "pooled")
+        if word == "baseline":
+            outcome = word = "no baseline"
         gate = group[0][1]
         names = list(dict.fromkeys(item.name for item, _ in group))
         yield Finding(cause, outcome, word, gate.message, names, gate=gate)
 
 
 def _problem_findings(run: RunRecord) -> Iterator[Finding]:
+    """A problem that fails a gate is among that gate's findings."""
     groups: dict[tuple[str, str], list[tuple[Problem, str]]] = defaultdict(list)
     for rig in run.rigs:
         for problem in rig.problems:
             lost = [item.name for item in run.items if item.rig == rig.name and item.verdict == "invalid"]
             groups["invalid", problem.code] += [(problem, name) for name in lost or [""]]
     for item in run.items:
-        for problem in (problem for take in item.takes for problem in take.problems):
+        for problem in (problem for take in item.takes for problem in take.problems if not problem.gate):
             groups["invalid" if item.is_spoiled else "note", problem.code].append((problem, item.name))
     for (outcome, code), group in groups.items():
         first, names = group[0][0], list(dict.fromkeys(name for _, name in group if name))
+        by_ear = {problem.ear: problem.message for problem, _ in reversed(group)}
+        message = " ".join(dict.fromkeys(by_ear[ear] for ear in sorted(by_ear, key=str)))
         title = code.replace("-", " ").replace("_", " ") + (", retried" if outcome == "note" else "")
-        yield Finding(first.cause, outcome, title, first.message, names, first.remedy)
+        yield Finding(first.cause, outcome, title, message, names, first.remedy)
 
 
-def _other_findings(run: RunRecord) -> Iterator[Finding]:
+def _unexplained_items(run: RunRecord) -> Iterator[Finding]:
+    """Yield the assertions, skips and errors, which neither a gate nor a take's problem explains."""
     broken = {rig.name for rig in run.rigs if rig.problems}
-    unjudged = []
+    unjudged = defaultdict(list)
     for item in run.items:
         if item.verdict == "passed" or any(gate.outcome == item.verdict for gate in item.gates):
             continue
         if item.verdict == "failed":
             yield Finding("firmware", "failed", "test", item.message, [item.name])
         elif not item.is_spoiled and item.rig not in broken:
-            unjudged.append(item)
-    if unjudged:
-        yield Finding("setup", "invalid", "not judged", unjudged[0].message, [item.name for item in unjudged])
+            unjudged[item.message.replace(item.name, "")].append(item)
+    for items in unjudged.values():
+        yield Finding("setup", "invalid", "not judged", items[0].message, [item.name for item in items])
+
+
+def _run_findings(run: RunRecord) -> Iterator[Finding]:
     if run.missing:
         message = f"{len(run.missing)} of {len(run.planned)} planned tests have no result."
         yield Finding("setup", "missing", "not run", message, list(run.missing))

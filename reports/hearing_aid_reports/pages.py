@@ -10,11 +10,12 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from hearing_aid.errors import HearingAidError
 from hearing_aid.files import write_text
+from hearing_aid.records.run import RunRecord
 from hearing_aid.sign_off.bundle import is_bundle
 
 
 def number(value: float | None, unit: str = "", digits: int = 3) -> str:
-    """Rounded to significant digits, with no exponent and at most four decimals."""
+    """Return the value rounded to significant digits, with no exponent and at most four decimals."""
     if value is None:
         return "\N{EN DASH}"
     rounded = float(f"{value:.{digits}g}") if abs(value) < 10 ** (digits - 1) else round(value)
@@ -30,8 +31,30 @@ def counted(count: int, noun: str) -> str:
     return f"{count} {noun}{'' if count == 1 else 's'}"
 
 
+def sentence(words: str) -> str:
+    """Return the words with a capital first letter. An abbreviation among them keeps its case."""
+    return words[:1].upper() + words[1:]
+
+
+def what_ran(run: RunRecord) -> str:
+    """Name the firmware. In a simulated run, name what really ran before the version that it stood for."""
+    names = []
+    for identity in filter(None, (rig.identity for rig in run.rigs)):
+        stand_in = f"{identity.stand_in} {identity.build_sha256[:12]}".strip()
+        unnamed = identity.firmware in ("simulated", f"build {identity.build_sha256[:12]}")
+        version = "" if unnamed else f" (standing for {identity.firmware})"
+        names.append(stand_in + version if stand_in else identity.firmware)
+    return ", ".join(dict.fromkeys(names)) or "not read"
+
+
+def report_link(run_folder: Path, page: Path) -> str | None:
+    """Return the address of a run's report, or None if the report has been pruned."""
+    report = run_folder / "index.html"
+    return link(report, page) if report.is_file() else None
+
+
 def link(target: Path, page: Path) -> str:
-    """A relative address, which still holds when a folder with both is moved."""
+    """Return a relative address, which still holds when a folder with both is moved."""
     target, page = target.absolute(), page.absolute()
     if target.drive != page.drive:
         return target.as_uri()
@@ -53,7 +76,8 @@ def _environment() -> Environment:
         lstrip_blocks=True,
         auto_reload=False,
     )
-    environment.filters |= {"number": number, "utc": utc, "counted": counted}
+    environment.filters |= {"number": number, "utc": utc, "counted": counted, "sentence": sentence}
+    environment.globals["what_ran"] = what_ran
     return environment
 
 

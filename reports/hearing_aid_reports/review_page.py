@@ -26,7 +26,12 @@ def write_review_page(subject: Subject, folder: Path, most: int, command: str) -
         "questions": [_view(question, folder) for question in asked],
     }
     return write_page(
-        folder / "index.html", "review.html", data=data, simulated=subject.simulated, command=command
+        folder / "index.html",
+        "review.html",
+        data=data,
+        run=subject.run,
+        simulated=subject.simulated,
+        command=command,
     )
 
 

@@ -1,20 +1,21 @@
 """The sign-off page, in its bundle."""
 
+import re
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from datetime import UTC, datetime
 from itertools import count
 from pathlib import Path
 
 from hearing_aid.records.folder import read_run
-from hearing_aid.records.run import ItemRecord, RunRecord
+from hearing_aid.records.run import RunRecord
 from hearing_aid.review.answers import read_review
 from hearing_aid.review.subject import run_subject
 from hearing_aid.review.summary import summary
 from hearing_aid.sign_off.bundle import write_bundle
-from hearing_aid.sign_off.decision import Decision, decide
+from hearing_aid.sign_off.decision import Decision, Failure, decide
 from hearing_aid.sign_off.integrity import intact_files
-from hearing_aid.sign_off.waivers import read_waivers
+from hearing_aid.sign_off.waivers import Waiver, read_waivers
 from hearing_aid_reports.pages import refuse_inside_bundle, render
 
 
@@ -37,6 +38,7 @@ def sign_off(
     evidence |= {f"review-{number}.json": path for number, path in enumerate(review_files, 1)}
     out = out or _new_folder(folder.resolve(), "sign-off-draft" if draft else "sign-off")
     refuse_inside_bundle(out)
+    results = _results(run, decision)
 
     def page(digest: str) -> str:
         return render(
@@ -47,7 +49,9 @@ def sign_off(
             draft=draft,
             digest=digest,
             made=datetime.now(UTC),
-            requirements=_requirements(run),
+            results=results,
+            requirements=_requirements(run, results),
+            by_waiver=_by_waiver(decision),
             limits=_limits(run),
             reviews=[(review.file, summary(review)) for review in reviews],
         )
@@ -61,16 +65,40 @@ def _new_folder(run_folder: Path, suffix: str) -> Path:
     return next(path for name in names if not (path := run_folder.with_name(name)).exists())
 
 
-def _requirements(run: RunRecord) -> dict[str, list[ItemRecord]]:
-    traced = defaultdict(list)
-    for item in run.items:
-        for requirement in item.requirements:
-            traced[requirement].append(item)
-    return dict(sorted(traced.items()))
+def _natural(text: str) -> list[str | int]:
+    """This key sorts FB-2 before FB-10."""
+    return [
+        int(part) if index % 2 else part.casefold() for index, part in enumerate(re.split(r"(\d+)", text))
+    ]
+
+
+def _requirements(run: RunRecord, results: Mapping[str, str]) -> dict[str, dict[str, str]]:
+    """Return the result of each test of the project by requirement. The last, unnamed one has the rest."""
+    tests = dict.fromkeys(run.planned, ()) | run.requirements
+    tests |= {item.name: (*tests.get(item.name, ()), *item.requirements) for item in run.items}
+    traced: dict[str, dict[str, str]] = defaultdict(dict)
+    for test in sorted(tests, key=_natural):
+        for requirement in tests[test] or [""]:
+            traced[requirement][test] = results.get(test, "not run")
+    return {name: traced[name] for name in sorted(traced, key=lambda name: (not name, _natural(name)))}
+
+
+def _results(run: RunRecord, decision: Decision) -> dict[str, str]:
+    waived = {one.item for one in decision.failures} - {
+        one.item for one in decision.failures if not one.waiver
+    }
+    return {item.name: "failed, waived" if item.name in waived else item.status for item in run.items}
+
+
+def _by_waiver(decision: Decision) -> dict[Waiver | None, list[Failure]]:
+    groups = defaultdict(list)
+    for failure in sorted(decision.failures, key=lambda failure: bool(failure.waiver)):
+        groups[failure.waiver].append(failure)
+    return groups
 
 
 def _limits(run: RunRecord) -> list[tuple[str, str, dict[str, str]]]:
-    """Each limit, its usual value, and the items that have another."""
+    """Return each limit, its usual value, and the items that have another."""
     by_key: dict[str, dict[str, str]] = defaultdict(dict)
     for item in run.items:
         for key, value in item.limits.items():

@@ -1,3 +1,5 @@
+import html
+import re
 import shutil
 
 import pytest
@@ -38,6 +40,17 @@ def visit(browser):
     yield visit
     page.close()
     assert not trouble
+
+
+@pytest.fixture
+def text_of():
+    """Gives the words of a page, without the cost of a browser."""
+
+    def text_of(path):
+        markup = re.sub(r"(?s)<(style|script).*?</\1>", "", path.read_text(encoding="utf-8"))
+        return " ".join(html.unescape(re.sub(r"<[^>]*>", " ", markup)).split())
+
+    return text_of
 
 
 @pytest.fixture

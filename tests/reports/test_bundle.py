@@ -68,7 +68,10 @@ def test_a_folder_with_no_manifest_fails(command, bundle):
 
 
 def test_a_bundle_overwrites_nothing(command, bundle, tmp_path):
-    assert "overwrites nothing" in command("sign-off", tmp_path / "run", "--out", bundle)[1]
+    assert "overwrites nothing" in command("sign-off", tmp_path / "run", "--out", tmp_path)[1]
+    for inside in (bundle, bundle / "evidence/again"):
+        assert "would change a sign-off bundle" in command("sign-off", tmp_path / "run", "--out", inside)[1]
+    assert "would change a sign-off bundle" in command("sign-off", bundle / "evidence")[1]
     assert command("sign-off", tmp_path / "run")[0] == 0
     assert not verify_bundle(tmp_path / "run-sign-off-2").faults
     assert not verify_bundle(bundle).faults

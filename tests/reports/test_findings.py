@@ -1,6 +1,6 @@
 import pytest
 
-from hearing_aid.gates.verdict import conclude, unjudged
+from hearing_aid.gates.verdict import broken_off, conclude, unjudged
 from hearing_aid.records.run import ItemRecord
 from hearing_aid_reports.charts import round_ticks
 from hearing_aid_reports.findings import findings
@@ -30,6 +30,21 @@ def test_one_fault_in_many_scenarios_is_one_finding():
     takes = (made.take(problems=(made.SILENT,)),)
     assert found(invalid("a", takes=takes), invalid("b", takes=takes), POOLED) == [
         ("rig", "invalid", "silent", ["a", "b"])
+    ]
+
+
+def test_two_dead_aids_are_both_named():
+    right = made.changed(made.SILENT, ear="right", message="The right ear is silent.")
+    [finding] = findings(made.run(invalid("a", takes=(made.take(problems=(made.SILENT, right)),))))["rig"]
+    assert finding.message == "The left ear is silent. The right ear is silent."
+
+
+def test_a_crash_is_one_finding_of_the_firmware_and_the_first():
+    crash = made.changed(made.SILENT, code="crash", cause="firmware", gate="crash")
+    crashed = broken_off(made.scenario(name="crashed", takes=(made.take(problems=(crash,)),)), "")
+    assert found(made.scenario(howl_percent=90), crashed) == [
+        ("firmware", "failed", "crash", ["crashed"]),
+        ("firmware", "failed", "howl", ["speech"]),
     ]
 
 

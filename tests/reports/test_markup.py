@@ -2,6 +2,7 @@
 
 import json
 
+from hearing_aid.records.quantities import MeasureRecord, Quantity
 from hearing_aid.records.run import Identity
 from support import stored_runs as made
 
@@ -13,15 +14,18 @@ def test_markup_stays_text_on_every_page(visit, command, tmp_path):
         folder = tmp_path / "runs" / str(night)
         item = made.scenario(folder, MARKUP, description=MARKUP, tags=(MARKUP,), requirements=(MARKUP,))
         problem = made.changed(made.DROPOUT, code=MARKUP, message=MARKUP, remedy=MARKUP)
-        figures = {"left": made.changed(made.measures()["left"], figures={MARKUP: 1.0})}
+        figures = {"left": {"own": {MARKUP: night + 1.0}}}
+        own = Quantity(id="own", name=MARKUP, gate=MARKUP, unit=MARKUP, point_unit=MARKUP, headline=True)
         takes = (
             made.take(folder, "x", problems=(problem,)),
             made.take(folder, "y", attempt=2, measures=figures),
         )
-        gate = made.gate(MARKUP, 9, unit=MARKUP, evidence=MARKUP, worst_at_s=1)
+        gate = made.gate(MARKUP, 9, unit=MARKUP, evidence=takes[1].recording.path, worst_at_s=1)
         item = made.changed(item, verdict="failed", gates=(gate,), takes=takes, limits={MARKUP: MARKUP})
         identity = Identity(firmware=MARKUP, serial_numbers=(MARKUP,), source="typed by operator")
-        made.store(folder, item, night=night, aid=MARKUP, tester=MARKUP, rigs=(made.rig(identity=identity),))
+        fields = {"aid": MARKUP, "tester": MARKUP, "fittings": {MARKUP: MARKUP, "other": ""}}
+        fields["measures"] = {MARKUP: MeasureRecord(version=1, quantities=(own,))}
+        made.store(folder, item, night=night, rigs=(made.rig(identity=identity),), **fields)
     waivers = tmp_path / "waivers.toml"
     keys = ("firmware", "scenario", "gate", "reason", "approver")
     waivers.write_text("[[waivers]]\n" + "".join(f"{key} = {json.dumps(MARKUP)}\n" for key in keys))
@@ -30,12 +34,13 @@ def test_markup_stays_text_on_every_page(visit, command, tmp_path):
         "run.html": ["report", folder],
         "comparison.html": ["report", tmp_path / "runs/0", folder],
         "trend.html": ["report", tmp_path / "runs"],
+        "review": ["review", folder],
         "bundle": ["sign-off", folder, "--waivers", waivers],
     }.items():
         assert command(*arguments, "--out", tmp_path / name)[0] == 0
-        page = visit(tmp_path / name / "sign-off.html" if name == "bundle" else tmp_path / name)
+        page = visit(tmp_path / name / {"bundle": "sign-off.html", "review": "index.html"}.get(name, ""))
         assert MARKUP in page.inner_text("body")
-        assert MARKUP in page.title()
+        assert MARKUP in page.title() or name == "review"
         assert page.locator("blink, [onerror]").count() == 0
 
     page = visit(tmp_path / "run.html")

@@ -4,7 +4,7 @@ import pytest
 from hearing_aid.audio import Audio, read_audio, rms
 from hearing_aid.audio.events import Event
 from hearing_aid.records.folder import store_audio
-from hearing_aid_reports.media import MOST_COLUMNS, Source, listening_copy, spectrograms, write_media
+from hearing_aid_reports.media import MOST_COLUMNS, Source, listening_copy, spectrograms, top_hz, write_media
 from hearing_aid_reports.takes import audio_sources, view_take
 from support import stored_runs as made
 
@@ -37,7 +37,7 @@ def test_silence_is_not_amplified_and_a_click_does_not_wrap():
 def test_the_baseline_plays_at_its_true_level_beside_the_take(tmp_path):
     item = made.scenario(tmp_path, howl_percent=5)
     media = write_media(set(audio_sources(item, item.takes[0]).values()), tmp_path, tmp_path)
-    tracks = view_take(item, item.takes[0], media).tracks
+    tracks = view_take(item, item.takes[0], media, (), tmp_path).tracks
     heard = {track.name: rms(read_audio(tmp_path / track.address).samples) * track.volume for track in tracks}
     assert heard["baseline left"] == pytest.approx(heard["left"], rel=0.02)
     assert max(track.volume for track in tracks) == 1
@@ -57,7 +57,7 @@ def test_a_long_take_gives_an_image_of_bounded_width():
 
 def test_a_howl_above_10_khz_widens_the_axis():
     take = made.take(events=(Event("howl", "left", 1, 2, low_hz=12_900, high_hz=13_100),))
-    assert view_take(made.scenario(), take, {}).top_hz == 20_000
+    assert top_hz(take.events) == 20_000
 
 
 @pytest.mark.parametrize(

@@ -19,7 +19,7 @@ def test_runs_of_the_plugin_are_reported_and_signed_off_only_as_drafts(visit, co
 
     assert command("report", good.parent)[0] == 0
     links = visit(good.parent / "trend.html").locator(".headline a").all()
-    assert [link.get_attribute("href") for link in links] == [
+    assert [link.get_attribute("href").partition("#")[0] for link in links] == [
         f"{run.name}/index.html" for run in (dead, good, howling)
     ]
 

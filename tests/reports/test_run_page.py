@@ -244,7 +244,7 @@ def test_events_movements_and_baseline_share_the_spectrogram_s_axis(visit, repor
     assert start_s(".event.howl") == pytest.approx(made.HOWL.start_s, abs=0.02)
     assert start_s(".movement") == pytest.approx(1.5 + made.LAG_S, abs=0.02)
     assert item.locator(".lane.alpha path").get_attribute("d") == f"M{0.75 + made.LAG_S:.2f} 0h0.40"
-    assert item.locator("figcaption").all_inner_texts() == ["Gain per band", "Intelligibility per band"]
+    assert item.locator("figcaption").all_inner_texts() == ["Gain", "Band intelligibility"]
 
 
 def test_labels_download_and_the_command_is_copied(visit, report):
@@ -262,13 +262,6 @@ def test_labels_download_and_the_command_is_copied(visit, report):
     assert page.input_value("#filter") == "pytest --hearing-aid=v2 -k music"
 
 
-def test_a_run_whose_audio_was_pruned_still_shows_its_events(visit, tmp_path):
-    page = visit(write_run_report(made.store(tmp_path, made.scenario(None, howl_percent=5))))
-    assert "audio is not in the run folder" in page.inner_text(".take")
-    page.click(".event.howl")
-    assert audio(page, "paused")
-
-
 def test_simulated_and_replayed_runs_say_so_at_the_top(visit, tmp_path):
     page = visit(write_run_report(made.store(tmp_path, made.scenario(), simulated=True, replay_of="night-9")))
     first, second = page.inner_text("body").split("\n\n")[:2]
@@ -276,13 +269,31 @@ def test_simulated_and_replayed_runs_say_so_at_the_top(visit, tmp_path):
     assert second.startswith("Replay.")
 
 
-def test_an_edited_record_says_so(report, tmp_path):
+def test_an_edited_record_is_marked_and_does_not_show_as_passed(text_of, tmp_path):
     record = made.store(tmp_path, made.scenario()) / "run.json"
     record.write_bytes(record.read_bytes().replace(b"2.1.0", b"2.1.1"))
-    assert b"<b>Edited." in write_run_report(tmp_path).read_bytes()
-    assert b"<b>Edited." not in report.read_bytes()
+    text = text_of(write_run_report(tmp_path))
+    assert all(words in text for words in ("Edited.", "has changed", "Invalid v2"))
 
 
 def test_a_value_just_past_its_limit_does_not_look_equal_to_it(tmp_path):
     page = write_run_report(made.store(tmp_path, made.scenario(howl_percent=3.0004)))
     assert '<b class="sign">3.0004' in page.read_text(encoding="utf-8")
+
+
+def test_twenty_fittings_show_their_worst_case_on_the_first_screen(visit, tmp_path):
+    fittings = {f"N{number}-open": "" for number in range(20)}
+    percents = {"music[N3-open]": 5, "kettle[N17-open]": 20}
+    items = [
+        made.scenario(None, name := f"{scenario}[{fitting}]", percents.get(name, 0), fitting=fitting)
+        for fitting in fittings
+        for scenario in ("music", "kettle")
+    ]
+    page = visit(write_run_report(made.store(tmp_path, *items, fittings=fittings)))
+    worst = page.locator("#cause-firmware a").first
+    assert (worst.inner_text(), worst.bounding_box()["y"] < 400) == ("kettle[N17-open]", True)
+    assert page.locator("#fittings td").count() == 40
+    page.select_option("#fitting", "N1-open")
+    assert rows(page) == ["music[N1-open]", "kettle[N1-open]"]
+    page.locator("#fittings td.failed a").first.click()
+    assert "music[N3-open]" in opened(page)

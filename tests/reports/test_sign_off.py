@@ -6,6 +6,7 @@ import pytest
 
 from hearing_aid.errors import HearingAidError
 from hearing_aid.gates.verdict import unjudged
+from hearing_aid.records.folder import read_run
 from hearing_aid.records.run import ItemRecord, StoredFile
 from hearing_aid.sign_off.bundle import verify_bundle
 from hearing_aid.sign_off.decision import decide
@@ -96,7 +97,7 @@ CONTRADICTIONS = {
 def test_a_record_that_contradicts_itself_is_refused(tmp_path, why):
     items = CONTRADICTIONS[why]
     with pytest.raises(HearingAidError, match=why):
-        intact_files(made.run(*items), made.store(tmp_path, *items))
+        intact_files(read_run(made.store(tmp_path, *items)), tmp_path)
 
 
 def test_a_simulated_rig_cannot_pass_for_a_real_one(command, tmp_path):
@@ -184,9 +185,14 @@ def test_the_page_stands_alone_and_holds_the_whole_account(visit, command, tmp_p
     assert (bundle / "evidence/waivers.toml").read_text() == WAIVERS_TOML
 
 
+def printed(page, folder):
+    need(shutil.which("pdftotext"), "pdftotext")
+    page.pdf(path=folder / "page.pdf", prefer_css_page_size=True)
+    return subprocess.check_output(["pdftotext", folder / "page.pdf", "-"]).decode().split("\f")[:-1]
+
+
 @pytest.mark.parametrize("draft", [True, False])
 def test_a_draft_or_a_waived_failure_is_marked_on_every_printed_page(visit, command, tmp_path, draft):
-    need(shutil.which("pdftotext"), "pdftotext")
     folder, bundle, waivers = (tmp_path / name for name in ("run", "bundle", "waivers.toml"))
     item = made.scenario(folder, "other")
     others = (made.changed(item, name=f"speech-{number}") for number in range(12))
@@ -194,9 +200,49 @@ def test_a_draft_or_a_waived_failure_is_marked_on_every_printed_page(visit, comm
     waivers.write_text(WAIVERS_TOML)
     options = ["--draft"] if draft else ["--waivers", waivers]
     assert command("sign-off", folder, "--out", bundle, *options)[0] == 0
-    visit(bundle / "sign-off.html").pdf(path=tmp_path / "page.pdf", prefer_css_page_size=True)
-    pages = subprocess.check_output(["pdftotext", tmp_path / "page.pdf", "-"]).decode().split("\f")[:-1]
+    pages = printed(visit(bundle / "sign-off.html"), tmp_path)
     assert len(pages) >= 3
     mark = "DRAFT, SIMULATED" if draft else "FAILED, with every failure waived"
     assert all(mark in page and verify_bundle(bundle).digest in page for page in pages)
     assert ("DRAFT" in command("verify", bundle)[1]) == draft
+
+
+def draft_of(command, folder, *options):
+    assert command("sign-off", folder, "--draft", "--out", folder.with_name("bundle"), *options)[0] == 0
+    return folder.with_name("bundle") / "sign-off.html"
+
+
+@pytest.mark.parametrize(("howl_percent", "verdict"), [(0, "passed"), (9, "failed")])
+def test_a_draft_says_whether_the_run_passed(command, text_of, tmp_path, howl_percent, verdict):
+    folder = made.store(tmp_path / "run", made.scenario(tmp_path / "run", "a", howl_percent), simulated=True)
+    assert f"The verdict of its tests: {verdict}" in text_of(draft_of(command, folder))
+
+
+def test_every_test_of_the_project_is_traced_in_natural_order(command, text_of, tmp_path):
+    item = made.scenario(tmp_path / "run", requirements=("FB-10",))
+    requirements = {"speech": ("FB-10",), "soak": ("FB-10", "FB-2"), "kettle": ("FB-1",), "extra": ()}
+    folder = made.store(
+        tmp_path / "run", item, planned=("speech", "kettle", "detector"), requirements=requirements
+    )
+    text = text_of(draft_of(command, folder))
+    assert "Requirements with a test that was not run: FB-1, FB-2, FB-10." in text
+    assert (
+        "FB-1 kettle not run FB-2 soak not run FB-10 soak not run FB-10 speech passed "
+        "none detector passed none extra not run"
+    ) in text
+
+
+def test_a_waiver_s_reason_is_given_once_for_all_its_checks(command, text_of, tmp_path):
+    gates = made.gate("howl", 9), made.gate("howl", 8, ear="left")
+    folder = made.store(tmp_path / "run", made.scenario(tmp_path / "run", howl_percent=9, gates=gates))
+    (tmp_path / "waivers.toml").write_text(WAIVERS_TOML)
+    text = text_of(draft_of(command, folder, "--waivers", tmp_path / "waivers.toml"))
+    assert (text.count(WAIVER.reason), "time is 8" in text, "time is 9" in text) == (1, True, True)
+
+
+def test_a_printed_table_keeps_its_test_s_name_over_a_page_break(visit, command, tmp_path):
+    gates = [made.gate(measure="one of many")] * 90
+    folder = made.store(tmp_path / "run", made.scenario(tmp_path / "run", "kettle", gates=tuple(gates)))
+    pages = [page for page in printed(visit(draft_of(command, folder)), tmp_path) if "one of many" in page]
+    assert len(pages) >= 2
+    assert all("kettle" in page for page in pages)

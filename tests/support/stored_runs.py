@@ -47,8 +47,8 @@ def measures(howl_percent=0.0):
         howl_fraction=howl_percent / 100,
         alpha_fraction=0.1,
         longest_howl_s=howl_percent / 25,
-        band_gain_db={500: 8, 1000: 17, 2000: 19, 4000: 22},
-        level_db_spl=80,
+        band_gain_db={500: 8.0, 1000: 17.0, 2000: 19.0, 4000: 22.0},
+        level_db_spl=80.0,
         intelligibility=0.7,
         band_intelligibility={500: 0.9, 1000: 0.8, 2000: 0.7, 4000: 0.4},
     )

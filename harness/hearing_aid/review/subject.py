@@ -36,7 +36,7 @@ class Track:
 class Subject:
     name: str
     tracks: Sequence[Track]
-    simulated: bool = False
+    run: RunRecord | None = None
     left_out: int = 0
     """The number of recordings that have no audio or no annotation."""
 
@@ -46,6 +46,10 @@ class Subject:
                 f"{self.name}: has nothing to review. Name a run whose valid takes still have their audio, "
                 "or recordings with the --labels that `hearing-aid annotate` wrote for them."
             )
+
+    @property
+    def simulated(self) -> bool:
+        return bool(self.run and self.run.simulated)
 
     @cached_property
     def sha256(self) -> str:
@@ -72,7 +76,7 @@ def run_subject(run: RunRecord, folder: Path) -> Subject:
     valid = [(item, take) for item in run.items for take in item.takes if not take.problems]
     each = [_take_tracks(run, item, take, folder) for item, take in valid]
     tracks = [track for tracks in each for track in tracks]
-    return Subject(f"run {run.id} of {run.aid}", tracks, run.simulated, each.count([]))
+    return Subject(f"run {run.id}", tracks, run, each.count([]))
 
 
 def _take_tracks(run: RunRecord, item: ItemRecord, take: TakeRecord, folder: Path) -> list[Track]:
@@ -80,7 +84,7 @@ def _take_tracks(run: RunRecord, item: ItemRecord, take: TakeRecord, folder: Pat
         return []
     audio = verified(folder, take.recording)
     reference = verified(folder, take.reference) if take.reference else None
-    pooled = [one for one in run.items if one.kind == "pooled"]
+    pooled = [one for one in run.items if one.kind == "pooled" and one.fitting == item.fitting]
     failed = [gate for one in (item, *pooled) for gate in one.gates if gate.outcome == "failed"]
     lag_s = max(take.alignment.values(), key=lambda one: one.confidence).lag_s if take.alignment else 0
     start_s, end_s = (min(max(at_s + lag_s, 0), take.duration_s) for at_s in take.programme_s)

@@ -32,7 +32,7 @@ def report(
     if named_runs and len(folders) == 1 and not trend:
         from hearing_aid_reports.run_report import write_run_report
 
-        written = write_run_report(folders[0], page(folders[0] / "index.html"))
+        written = write_run_report(folders[0], page(folders[0] / "index.html"), every_take=True)
     elif named_runs and len(folders) == 2 and not trend:
         from hearing_aid_reports.comparison import write_comparison
 

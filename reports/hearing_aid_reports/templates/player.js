@@ -77,12 +77,12 @@
     if (sound.looping && sound.span && !sound.playing) togglePlay(take);
   }
 
-  function listen({ take: id, ear, at, gate }) {
+  function listen({ take: id, ear, at }) {
     const section = document.getElementById(id);
     goTo(section);
     section.querySelector(".play")?.focus({ preventScroll: true });
     const events = [...section.querySelectorAll(`[data-ear="${ear}"] .event`)];
-    const event = events.find((one) => one.classList.contains(gate) && Math.abs(one.dataset.start - at) < 0.05);
+    const event = events.find((one) => one.dataset.start === at);
     playFrom(section, ear, Number(at), event);
   }
 
