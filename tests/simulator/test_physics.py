@@ -12,6 +12,7 @@ from hearing_aid.project.design import AidDesign, Canceller, Modulation
 from hearing_aid.records.movement import Movement
 from hearing_aid.simulator.acoustics import EarAcoustics, standard_acoustics
 from hearing_aid.simulator.bench import RATE_HZ, built_in_loop, simulate
+from hearing_aid.simulator.loudspeaker import through_room
 from hearing_aid.simulator.truth import howl_mask
 from hearing_aid_scenarios import SPEECH
 from support.needs import shared
@@ -37,11 +38,11 @@ def seconds(take, kind, ear=None):
 
 def nyquist_limit_db(path, rate_hz):
     """From the aid's measured open-loop response, and not from the simulator's own tables."""
-    click = np.zeros(1 << 14, np.float32)
-    click[0] = 0.01
+    click = np.zeros((2, 1 << 14), np.float32)
+    click[0, 0] = 0.01
     quiet = [replace(one, ambient_db_spl=-200, recorder_noise_db_spl=-200) for one in open_loop()]
     loop = left_loop(LINEAR.model_copy(update={"microphone_noise_db_spl": -200}), quiet[0], rate_hz)
-    response = loop.process(click)[loop.aid.hop :] / click[0]
+    response = loop.process(click)[loop.aid.hop :] / click[0, 0]
     round_trip = np.fft.rfft(response, 1 << 16) * np.fft.rfft(path, 1 << 16)
     in_phase = (np.abs(np.angle(round_trip)) < 0.02) & (round_trip.real > 0)
     return -20 * np.log10(np.abs(round_trip[in_phase]).max())
@@ -57,7 +58,9 @@ def test_howl_starts_within_1_db_of_the_nyquist_limit_on_every_measured_path():
         paths = [path * 10 ** ((limit_db + over_db) / 20) for over_db in (-0.5, 0.5)]
         ears = [EarAcoustics(one, np.tile(one, (3, 1)), np.ones(1)) for one in paths]
         loops = [left_loop(LINEAR, ear, rate_hz) for ear in ears]
-        under, over = (loop.process(np.zeros(2 * rate_hz, np.float32))[-rate_hz // 4 :] for loop in loops)
+        under, over = (
+            loop.process(np.zeros((2, 2 * rate_hz), np.float32))[-rate_hz // 4 :] for loop in loops
+        )
         assert rms(under) < pascal(70) and rms(over) > pascal(90), file.name
         assert loops[0].aid.stable_gain_db(paths[0]) == pytest.approx(0.5, abs=0.2), file.name
 
@@ -146,8 +149,8 @@ def test_block_size_does_not_change_the_sound():
     acoustics = standard_acoustics(FITTING[0], 0, RATE_HZ, np.random.default_rng(0))
     quiet = replace(acoustics, ambient_db_spl=-200, recorder_noise_db_spl=-200)
     whole, pieces = (left_loop(AidDesign(microphone_noise_db_spl=-200), quiet) for _ in range(2))
-    sound = VOICE.samples[:RATE_HZ, 0]
-    blocks = [pieces.process(block) for block in np.split(sound, [1, 50, 3000, 3007])]
+    sound = through_room(VOICE.samples[:RATE_HZ, 0], quiet, RATE_HZ)
+    blocks = [pieces.process(block) for block in np.split(sound, [1, 50, 3000, 3007], axis=1)]
     np.testing.assert_allclose(np.concatenate(blocks), whole.process(sound), atol=1e-4)
 
 

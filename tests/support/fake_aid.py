@@ -20,6 +20,7 @@ from hearing_aid.records.movement import Movement
 from hearing_aid.simulator.acoustics import standard_acoustics
 from hearing_aid.simulator.bench import built_in_loop
 from hearing_aid.simulator.ear import Controls
+from hearing_aid.simulator.loudspeaker import ways_to_ear
 from support.virtual_card import FULL_SCALE_PA, OUTPUT_PA
 
 ROLES = list(FULL_SCALE_PA)
@@ -32,13 +33,13 @@ class StreamedEar:
     def __init__(self, ear, design, audiogram, rate_hz, rng):
         acoustics = standard_acoustics(audiogram, EARS.index(ear), rate_hz, rng)
         self.loop = built_in_loop(ear, design, audiogram, acoustics, rate_hz, 0)
-        self.room = acoustics.room.astype(np.float32)
-        self.past = np.zeros(len(self.room) - 1, dtype=np.float32)
+        self.ways = ways_to_ear(acoustics, rate_hz)
+        self.past = np.zeros(self.ways.shape[1] - 1, dtype=np.float32)
 
     def process(self, sound):
         recent = np.concatenate([self.past, sound], dtype=np.float32)
         self.past = recent[len(sound) :]
-        return self.loop.process(fftconvolve(recent, self.room, "valid"))
+        return self.loop.process(fftconvolve(recent[None], self.ways, "valid", axes=1))
 
 
 class FakeBench:

@@ -21,6 +21,7 @@ from hearing_aid.rigs.faults import RigError, problem
 from hearing_aid.rigs.protocols import WaitUntil
 from hearing_aid.simulator.aided_ear import AidedEar, Change, Heard, Script
 from hearing_aid.simulator.learning import VolumeMemory
+from hearing_aid.simulator.loudspeaker import Loudspeaker
 from hearing_aid.simulator.stand_ins import BuildStandIn, ModelStandIn, StandIn
 from hearing_aid.simulator.surroundings import Surroundings
 
@@ -37,6 +38,7 @@ class SimulatedBench:
         self._root, self._surroundings = root, Surroundings(acoustics or Acoustics(), root)
         self._stand_in: StandIn = ModelStandIn(AidSetup())
         self._memory = VolumeMemory(0)
+        self._loudspeaker = Loudspeaker()
         self._threads = ThreadPoolExecutor(len(EARS))
         self._movements: list[Movement] = []
         self._changes: list[Change] = []
@@ -91,8 +93,9 @@ class SimulatedBench:
 
     def play(self, stimulus: Audio, seed: int, alongside: Collection[Callable[[WaitUntil], None]]) -> Take:
         script = self._rehearse(stimulus, seed, alongside)
+        silent = {*self._muted, *self._stand_in.dead_ears}
         plays = [
-            self._threads.submit(one.play, stimulus, script, ear in (*self._muted, *self._stand_in.dead_ears))
+            self._threads.submit(one.play, stimulus, self._loudspeaker, script, ear in silent)
             for ear, one in self._ears.items()
         ]
         wait(plays)

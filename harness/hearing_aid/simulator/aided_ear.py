@@ -7,7 +7,6 @@ from typing import NamedTuple
 
 import numpy as np
 import soxr
-from scipy.signal import lfilter
 
 from hearing_aid.audio import Audio
 from hearing_aid.audio.events import Ear, Event
@@ -21,10 +20,9 @@ from hearing_aid.simulator.ear import (
     Controls,
     Crash,
     Processor,
-    leak_filter,
-    through_room,
     white_noise,
 )
+from hearing_aid.simulator.loudspeaker import Loudspeaker, through_room
 from hearing_aid.simulator.stand_ins import StandIn
 from hearing_aid.simulator.surroundings import Surroundings
 from hearing_aid.simulator.truth import computed_events
@@ -69,7 +67,6 @@ class AidedEar:
         self._earmould = surroundings.earmould(fitting.earmould, ear, self._audiogram)
         points = zip(self._audiogram.frequencies_hz, self._audiogram.thresholds_db_hl, strict=True)
         self._fitting = fitting.name and " ".join([fitting.name, *(f"{hz:g}:{hl:g}" for hz, hl in points)])
-        self._last_arriving: tuple[tuple[int, float], np.ndarray, np.ndarray] | None = None
         self.switch_off()
 
     def switch_off(self) -> None:
@@ -80,14 +77,15 @@ class AidedEar:
     def unaided_db(self) -> list[float]:
         """The gain in each band with the aid off, as calibration measures it on a real rig."""
         acoustics, noise = self._surroundings.nominal(self._earmould, self._ear, RATE_HZ), pink_noise(1, 80)
-        leaked = lfilter(*leak_filter(acoustics, RATE_HZ), through_room(noise.samples[:, 0], acoustics))
+        leaked = through_room(noise.samples[:, 0], acoustics, RATE_HZ)[1] * 10 ** (acoustics.leak_db / 20)
         leaked += white_noise(np.random.default_rng(0), acoustics.recorder_noise_db_spl, len(leaked))
         heard, played = (band_power(one)[0].mean(axis=0) for one in (Audio(leaked, RATE_HZ), noise))
         return db(heard / played).tolist()
 
-    def play(self, stimulus: Audio, script: Script, muted: bool) -> Heard:
+    def play(self, stimulus: Audio, loudspeaker: Loudspeaker, script: Script, muted: bool) -> Heard:
         acoustics = self._surroundings.for_take(self._earmould, self._ear, self._rate_hz, script.seed)
-        arriving = self._arriving(stimulus, acoustics, script.seed)
+        drift_ppm = self._surroundings.drift_ppm(self._earmould, script.seed)
+        arriving = loudspeaker.play(stimulus, acoustics, self._rate_hz, drift_ppm)
         eardrum, crash_at_s = self._run(arriving, acoustics, script, muted, twin=False)
         loop, truth = self._loops[False], []
         crash = loop.aid.crash
@@ -103,20 +101,6 @@ class AidedEar:
             self.switch_off()
         return Heard(self._recorded(eardrum, acoustics, script.seed), truth, crash, crash_at_s)
 
-    def _arriving(self, stimulus: Audio, acoustics: EarAcoustics, seed: int) -> np.ndarray:
-        """Return the sound outside the ear. It is the same for all repeats of a night."""
-        drift_ppm, last = self._surroundings.drift_ppm(self._earmould, seed), self._last_arriving
-        clocks = stimulus.rate_hz, drift_ppm
-        if last and last[0] == clocks and np.array_equal(last[1], stimulus.samples):
-            return last[2]
-        length = round(stimulus.duration_s * self._rate_hz)
-        sound = soxr.resample(
-            stimulus.samples[:, 0], stimulus.rate_hz, self._rate_hz * (1 + drift_ppm * 1e-6)
-        )
-        arriving = through_room(np.pad(sound, (0, max(length - len(sound), 0))), acoustics)
-        self._last_arriving = clocks, stimulus.samples, arriving
-        return arriving
-
     def _run(
         self, arriving: np.ndarray, acoustics: EarAcoustics, script: Script, muted: bool, *, twin: bool
     ) -> tuple[np.ndarray, float | None]:
@@ -130,7 +114,8 @@ class AidedEar:
                 self._ear, power_on(mid_take=False), acoustics, self._rate_hz, script.seed + 1
             )
             loop.aid.adjust(self._controls(script.changes[0]))
-            loop.process(_settling_sound(self._stand_in.settle_s, self._rate_hz))
+            if self._stand_in.settle_s:
+                loop.process(_settling_sound(self._stand_in.settle_s, self._rate_hz))
             self._loops[twin] = loop
         loop.muted = muted
         loop.begin_take(acoustics, script.seed)
@@ -138,7 +123,9 @@ class AidedEar:
             loop.move(movement)
         starts = [round(change.at_s * self._rate_hz) for change in script.changes]
         pieces, crash_at_s = [], None
-        for change, start, piece in zip(script.changes, starts, np.split(arriving, starts[1:]), strict=True):
+        for change, start, piece in zip(
+            script.changes, starts, np.split(arriving, starts[1:], axis=1), strict=True
+        ):
             alive = not loop.aid.crash
             if change.restart and alive:
                 loop.restart(power_on(mid_take=True))
@@ -165,4 +152,4 @@ def _settling_sound(duration_s: float, rate_hz: int) -> np.ndarray:
     """Return noise, from which a canceller learns the resting path, and then a moment of quiet."""
     noise = ramped(pink_noise(max(duration_s, 0.1), MARKER_DB_SPL, seed=3)).resampled(rate_hz)
     sound = np.pad(noise.samples[:, 0], (0, round(_QUIET_AFTER_SETTLING_S * rate_hz)))
-    return sound if duration_s else sound[:0]
+    return np.stack([sound, sound])

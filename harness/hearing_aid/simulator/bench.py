@@ -14,8 +14,9 @@ from hearing_aid.project.design import AidDesign
 from hearing_aid.records.movement import Movement
 from hearing_aid.simulator.acoustics import RATE_HZ, EarAcoustics, standard_acoustics
 from hearing_aid.simulator.aid import BuiltInAid, open_loop_twin
-from hearing_aid.simulator.ear import AcousticLoop, random_streams, through_room
+from hearing_aid.simulator.ear import AcousticLoop, random_streams
 from hearing_aid.simulator.earmoulds import suited
+from hearing_aid.simulator.loudspeaker import through_room
 from hearing_aid.simulator.surroundings import Surroundings
 from hearing_aid.simulator.truth import computed_events
 
@@ -66,7 +67,7 @@ def simulate(
         for loop in loops:
             for movement in movements:
                 loop.move(movement)
-        arriving = through_room(sound, around)
+        arriving = through_room(sound, around, rate_hz)
         heard = Audio(np.stack([loop.process(arriving) for loop in loops], axis=1), rate_hz)
         channels.append(heard.samples[:, 0])
         if label and not loops[0].muted:

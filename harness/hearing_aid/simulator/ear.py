@@ -4,7 +4,6 @@ from dataclasses import dataclass
 from typing import Protocol
 
 import numpy as np
-from scipy.signal import lfilter, oaconvolve
 from scipy.special import ndtri
 
 from hearing_aid.audio import pascal
@@ -59,18 +58,6 @@ def random_streams(seed: int, ear: Ear) -> list[np.random.Generator]:
     return np.random.default_rng([seed, EARS.index(ear)]).spawn(4)
 
 
-def through_room(sound: np.ndarray, acoustics: EarAcoustics) -> np.ndarray:
-    """Return the loudspeaker's sound as it arrives at the ear."""
-    return oaconvolve(sound, acoustics.room.astype(np.float32))[: len(sound)]
-
-
-def leak_filter(acoustics: EarAcoustics, rate_hz: int) -> tuple[np.ndarray, np.ndarray]:
-    """Return the coefficients of the low-pass filter that the earmould is."""
-    pole = np.exp(-2 * np.pi * acoustics.leak_below_hz / rate_hz)
-    gain = (1 - pole) * 10 ** (acoustics.leak_db / 20)
-    return np.array([gain], dtype=np.float32), np.array([1, -pole], dtype=np.float32)
-
-
 def white_noise(rng: np.random.Generator, level_db_spl: float, length: int) -> np.ndarray:
     """Return Gaussian noise. Looking it up is five times as fast as drawing it, and takes are full of it."""
     picks = rng.bit_generator.random_raw(length // 4 + 1).view(np.uint16)[:length]
@@ -85,7 +72,6 @@ class AcousticLoop:
     def __init__(self, ear: Ear, aid: Processor, acoustics: EarAcoustics, rate_hz: int, seed: int) -> None:
         self.ear, self.rate_hz = ear, rate_hz
         self.muted = False
-        self._leak_state = np.zeros(1, dtype=np.float32)
         self.restart(aid)
         self.begin_take(acoustics, seed)
 
@@ -118,10 +104,8 @@ class AcousticLoop:
             self._movements.append(movement.model_copy(update={"start_s": start_s}))
 
     def process(self, arriving: np.ndarray) -> np.ndarray:
-        """Return the sound at the eardrum, with the recorder's noise, for the sound outside the ear."""
-        if not len(arriving):
-            return arriving
-        acoustics, outside = self.acoustics, self._shaded(arriving)
+        """Return the sound at the eardrum, with the recorder's noise, for what `through_room` gave."""
+        acoustics, outside = self.acoustics, self._shaded(arriving[0])
         noise_db_spl = 10 * np.log10(
             10 ** (self.aid.noise_db_spl / 10) + 10 ** (acoustics.ambient_db_spl / 10)
         )
@@ -129,10 +113,8 @@ class AcousticLoop:
         heard += outside
         played = self._through_aid(heard)
         self._samples_done += len(outside)
-        eardrum, self._leak_state = lfilter(
-            *leak_filter(acoustics, self.rate_hz), outside, zi=self._leak_state
-        )
-        eardrum += white_noise(self._recorder_rng, acoustics.recorder_noise_db_spl, len(outside))
+        eardrum = white_noise(self._recorder_rng, acoustics.recorder_noise_db_spl, len(outside))
+        eardrum += arriving[1] * np.float32(10 ** (acoustics.leak_db / 20))
         if not self.muted:
             eardrum += played
         return eardrum
