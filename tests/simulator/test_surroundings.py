@@ -7,8 +7,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from hearing_aid.analysis.aligned import align_take
 from hearing_aid.analysis.disturbance import disturbances
-from hearing_aid.analysis.validity import align_take
 from hearing_aid.audio import Audio, read_audio, rms, write_audio
 from hearing_aid.audio.stimulus import pink_noise
 from hearing_aid.errors import HearingAidError

@@ -4,7 +4,6 @@ It reads one JSON message a line. `start` begins a life of the build, which last
 Its answers share one pipe with all that the build prints, so the last words come before the news of a crash.
 """
 
-import gc
 import json
 import os
 import queue
@@ -116,7 +115,6 @@ def main(exchange: str, forks: str) -> None:
     shared = map_exchange(Path(exchange), "r+")
     block = np.zeros(1, dtype=np.float32)
     close_loop(Process(print), block, block, np.zeros(MOST_TAPS + 1, dtype=np.float32), shared, 0, 1, 1.0)
-    gc.freeze()  # A collection in a fork would touch, and so copy, all of numba.
     for line in messages:
         match json.loads(line):
             case ["start", build]:

@@ -13,6 +13,11 @@ from hearing_aid.labels import write_labels
 from hearing_aid_models.corpus.takes import simulate_take
 
 
+def refuse_unless_empty(out: Path) -> None:
+    if out.exists() and any(out.iterdir()):
+        raise HearingAidError(f"{out}: is not empty. Name a new folder.")
+
+
 def write_takes(
     sources: Sequence[Path],
     out: Path,
@@ -22,8 +27,7 @@ def write_takes(
     talkers: Sequence[Path] = (),
 ) -> Iterator[Path]:
     """Yields each recording once it is written."""
-    if out.exists() and any(out.iterdir()):
-        raise HearingAidError(f"{out}: is not empty. Name a new folder.")
+    refuse_unless_empty(out)
     write = partial(_write_take, sources, talkers, out, duration_s)
     yield write(seeds[0])  # compiles the simulator once, for all workers
     if jobs == 1:
