@@ -27,7 +27,7 @@ from hearing_aid.project.design import AidDesign, Canceller
 from hearing_aid.project.scenario_files import load_scenarios
 from hearing_aid.runs.plan import Plan
 from hearing_aid.runs.runner import Runner
-from hearing_aid.simulator.bench import analytic_stable_gain_db, simulate
+from hearing_aid.simulator.takes import analytic_stable_gain_db, simulate
 from hearing_aid_models.loading import load_detector
 from hearing_aid_models.volume.learner import load_learner
 from hearing_aid_scenarios import BUILT_IN, SPEECH

@@ -17,7 +17,7 @@ from hearing_aid.intelligibility.audiogram import STANDARD_AUDIOGRAMS
 from hearing_aid.labelled import find_recordings, metrics
 from hearing_aid.project.design import AidDesign, Canceller, Modulation
 from hearing_aid.simulator.acoustics import standard_acoustics
-from hearing_aid.simulator.bench import RATE_HZ, simulate
+from hearing_aid.simulator.takes import RATE_HZ, simulate
 from hearing_aid_models.loading import load_detector
 
 

@@ -23,7 +23,7 @@ from hearing_aid.intelligibility.audiogram import STANDARD_AUDIOGRAMS
 from hearing_aid.labelled import find_recordings
 from hearing_aid.labels import write_labels
 from hearing_aid.project.design import AidDesign, Modulation
-from hearing_aid.simulator.bench import RATE_HZ, simulate
+from hearing_aid.simulator.takes import RATE_HZ, simulate
 from hearing_aid_models.corpus.benches import FAMILIES, random_movements
 from hearing_aid_models.detector.training import Training
 from hearing_aid_models.detector.weights import MODES, save_networks

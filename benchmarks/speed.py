@@ -31,7 +31,7 @@ from hearing_aid.labelled import find_recordings
 from hearing_aid.labels import read_labels, write_labels
 from hearing_aid.project.design import AidDesign
 from hearing_aid.records.movement import Movement
-from hearing_aid.simulator.bench import simulate
+from hearing_aid.simulator.takes import simulate
 from hearing_aid_models.annotation.labelling import Job
 from hearing_aid_models.loading import load_detector
 

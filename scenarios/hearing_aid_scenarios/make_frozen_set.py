@@ -15,7 +15,7 @@ from hearing_aid.intelligibility.audiogram import STANDARD_AUDIOGRAMS
 from hearing_aid.labels import write_labels
 from hearing_aid.project.design import AidDesign, Canceller, Modulation
 from hearing_aid.records.movement import Movement
-from hearing_aid.simulator.bench import RATE_HZ, simulate
+from hearing_aid.simulator.takes import RATE_HZ, simulate
 from hearing_aid_scenarios import BUILT_IN, FROZEN_SET
 
 TAKE_S = 3.0

@@ -9,7 +9,7 @@ from hearing_aid.intelligibility.audibility import CRITICAL_BANDS
 from hearing_aid.intelligibility.audiogram import STANDARD_AUDIOGRAMS
 from hearing_aid.intelligibility.coherence import level_regions, region_levels_db
 from hearing_aid.project.design import AidDesign, Canceller
-from hearing_aid.simulator.bench import simulate
+from hearing_aid.simulator.takes import simulate
 from hearing_aid_scenarios import SPEECH
 
 RATE_HZ = 20_000

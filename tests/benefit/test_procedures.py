@@ -18,10 +18,10 @@ from hearing_aid.records.movement import Movement
 from hearing_aid.records.quantities import Readings
 from hearing_aid.records.run import Channel, Cue
 from hearing_aid.rigs.faults import RigError
-from hearing_aid.rigs.simulated import SimulatedBench
+from hearing_aid.rigs.simulated import Simulator
 from hearing_aid.runs.plan import Plan
 from hearing_aid.runs.runner import Runner
-from hearing_aid.simulator.bench import analytic_stable_gain_db
+from hearing_aid.simulator.takes import analytic_stable_gain_db
 from hearing_aid_models.volume.learner import load_learner
 from hearing_aid_scenarios import BUILT_IN
 
@@ -85,10 +85,8 @@ def test_stable_gain_is_within_a_decibel_of_the_analytic_value(run, audiogram, g
 
 
 def test_the_volume_comes_down_after_every_step_and_a_replay_needs_no_rig(run, monkeypatch):
-    volumes_db, set_volume = [], SimulatedBench.set_volume
-    monkeypatch.setattr(
-        SimulatedBench, "set_volume", lambda aid, db: (volumes_db.append(db), set_volume(aid, db))
-    )
+    volumes_db, set_volume = [], Simulator.set_volume
+    monkeypatch.setattr(Simulator, "set_volume", lambda aid, db: (volumes_db.append(db), set_volume(aid, db)))
     item = run(BOTH_PROGRAMS, "canceller.step = 0, canceller.shift_hz = 0, modulation.enabled = false")
     assert all(after == -2 for before, after in pairwise(volumes_db) if before > 0)
     assert volumes_db[-1] == 0
@@ -97,7 +95,7 @@ def test_the_volume_comes_down_after_every_step_and_a_replay_needs_no_rig(run, m
 
 
 def test_an_aid_that_ignores_the_volume_earns_no_stable_gain(run, monkeypatch):
-    monkeypatch.setattr(SimulatedBench, "set_volume", lambda aid, db: None)
+    monkeypatch.setattr(Simulator, "set_volume", lambda aid, db: None)
     assert failed(run(STABLE_GAIN)) == {"stable gain"}
 
 
@@ -115,7 +113,7 @@ def test_the_search_is_left_out_of_the_terminals_figures(run):
 
 
 def test_an_error_does_not_leave_the_canceller_off(run, monkeypatch):
-    aids, play = [], SimulatedBench.play
+    aids, play = [], Simulator.play
 
     def play_until_canceller_is_off(aid, *arguments):
         aids.append(aid)
@@ -123,7 +121,7 @@ def test_an_error_does_not_leave_the_canceller_off(run, monkeypatch):
             raise RigError("card-stalled", "Planted.")
         return play(aid, *arguments)
 
-    monkeypatch.setattr(SimulatedBench, "play", play_until_canceller_is_off)
+    monkeypatch.setattr(Simulator, "play", play_until_canceller_is_off)
     assert run(BOTH_PROGRAMS).verdict == "invalid"
     assert (aids[-1]._program, aids[-1].volume_db) == (None, 0)
 

@@ -10,7 +10,7 @@ from hearing_aid.audio.events import EARS, Event, frame_count, to_mask
 from hearing_aid.errors import HearingAidError
 from hearing_aid.labelled import find_recordings, metrics
 from hearing_aid.project.design import AidDesign, Canceller, Modulation
-from hearing_aid.simulator.bench import simulate
+from hearing_aid.simulator.takes import simulate
 from hearing_aid_models.detector.description import joined
 from hearing_aid_models.detector.weights import load_networks, save_networks
 from hearing_aid_models.loading import SHIPPED, load_detector

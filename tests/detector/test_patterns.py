@@ -7,7 +7,7 @@ import torch
 from hearing_aid.audio.events import FRAME_S, frame_count, to_mask
 from hearing_aid.project.design import AidDesign, Modulation
 from hearing_aid.records.movement import Movement
-from hearing_aid.simulator.bench import simulate
+from hearing_aid.simulator.takes import simulate
 from hearing_aid_models.corpus.benches import FAMILIES
 from hearing_aid_models.detector.features import NETWORK_BINS, PLANES
 from hearing_aid_models.detector.rhythm import Rhythm

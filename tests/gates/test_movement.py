@@ -10,7 +10,7 @@ from hearing_aid.project.fitting import Fitting
 from hearing_aid.records.movement import Movement
 from hearing_aid.records.run import Channel, Cue
 from hearing_aid.records.take import Take
-from hearing_aid.simulator.bench import simulate
+from hearing_aid.simulator.takes import simulate
 from support.judged import alpha, howl, item, judged, moved, store_in, take, write
 from support.takes import FITTING, voice
 

@@ -4,7 +4,7 @@ import pytest
 from hearing_aid.project.rigs import AidSetup
 from hearing_aid.rigs.card import Capture, Card
 from hearing_aid.rigs.rig import open_rig
-from support.fake_aid import FakeBench
+from support.fake_aid import FakeRig
 from support.rig_takes import N3
 from support.virtual_card import DEFAULTS, PERIOD, RATE_HZ, VirtualCard
 
@@ -29,7 +29,7 @@ class InstantCard(VirtualCard):
 
     def __init__(self):
         super().__init__("none")
-        self.bench = FakeBench(RATE_HZ)
+        self.bench = FakeRig(RATE_HZ)
         self.peaks = []
         self.set()
 

@@ -14,7 +14,7 @@ from hearing_aid.records.movement import Movement
 from hearing_aid.rigs.drivers import operator
 from hearing_aid.rigs.drivers.loading import open_aid_control, open_mover
 from hearing_aid.rigs.faults import RigError
-from hearing_aid.rigs.simulated import SimulatedBench
+from hearing_aid.rigs.simulated import Simulator
 from support.needs import need
 from support.rig_takes import N3
 
@@ -125,7 +125,7 @@ def drivers(request, tmp_path, attended, lab_package):
     kind, control, mover = request.param, {}, {}
     log = (tmp_path / "log").read_text
     if kind == "simulator":
-        bench = SimulatedBench(N3)
+        bench = Simulator(N3)
         return kind, lambda: bench, lambda: bench, lambda: json.dumps(vars(bench), default=str)
     if kind == "command":
         (tmp_path / "tool.py").write_text(TOOL)

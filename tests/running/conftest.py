@@ -2,7 +2,7 @@ import shutil
 
 import pytest
 
-from hearing_aid.rigs.simulated import SimulatedBench
+from hearing_aid.rigs.simulated import Simulator
 from support.lab import Lab
 
 
@@ -39,7 +39,7 @@ def plays(monkeypatch):
     class Plays(list):
         faults = {}
 
-    seeds, play = Plays(), SimulatedBench.play
+    seeds, play = Plays(), Simulator.play
 
     def spied(self, stimulus, seed, alongside):
         if seed == 0:  # The rig's own check.
@@ -47,5 +47,5 @@ def plays(monkeypatch):
         seeds.append(seed)
         return seeds.faults.get(len(seeds), lambda take: take)(play(self, stimulus, seed, alongside))
 
-    monkeypatch.setattr(SimulatedBench, "play", spied)
+    monkeypatch.setattr(Simulator, "play", spied)
     return seeds

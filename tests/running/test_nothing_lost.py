@@ -12,7 +12,7 @@ from hearing_aid.errors import HearingAidError
 from hearing_aid.records import folder as disk
 from hearing_aid.records.run import Identity, StoredFile
 from hearing_aid.rigs.faults import RigError
-from hearing_aid.rigs.simulated import SimulatedBench
+from hearing_aid.rigs.simulated import Simulator
 from hearing_aid.runs.locks import hold_folder
 from support.lab import SCENARIOS, SIMULATOR, SUITE
 
@@ -131,7 +131,7 @@ def test_resuming_refuses_a_changed_project(lab, plays, half_done, name, old, ne
 
 
 def test_resuming_refuses_aids_that_report_other_firmware(lab, plays, half_done, monkeypatch):
-    monkeypatch.setattr(SimulatedBench, "identify", lambda _: Identity(firmware="3", source="simulated"))
+    monkeypatch.setattr(Simulator, "identify", lambda _: Identity(firmware="3", source="simulated"))
     result = lab.pytest(resume=half_done.folder)
     assert (result.code, plays) == (1, [])
     assert "cannot mix the firmware versions '3' and 'simulated'" in result.text

@@ -14,11 +14,11 @@ from support.ssh import ssh_server
 
 KILLER = """
 import os, signal
-from hearing_aid.rigs.simulated import SimulatedBench
+from hearing_aid.rigs.simulated import Simulator
 from hearing_aid.runs.plan import take_seed
 
 def pytest_configure(config):
-    play = SimulatedBench.play
+    play = Simulator.play
 
     def logged(self, stimulus, seed, alongside):
         if seed == take_seed(1, "rush", 2) and not os.path.exists("killed"):
@@ -31,7 +31,7 @@ def pytest_configure(config):
             print(seed, file=log)
         return play(self, stimulus, seed, alongside)
 
-    SimulatedBench.play = logged
+    Simulator.play = logged
 """
 
 

@@ -4,7 +4,7 @@ import shutil
 
 import pytest
 
-from hearing_aid.rigs.simulated import SimulatedBench
+from hearing_aid.rigs.simulated import Simulator
 from hearing_aid_scenarios import DEMO
 from support.lab import Lab
 
@@ -55,7 +55,7 @@ def test_a_dead_battery_is_an_error(demo):
 
 
 def test_a_robot_that_stays_put_makes_the_moving_scenarios_errors(demo, monkeypatch):
-    monkeypatch.setattr(SimulatedBench, "move", lambda bench, movement, wait_until: movement.start_s)
+    monkeypatch.setattr(Simulator, "move", lambda bench, movement, wait_until: movement.start_s)
     result = demo.pytest("-k", SOME, aid="v2", seed=2026)
     assert result.outcomes["speech-phone"] == result.outcomes["flute-hand"] == "error"
     assert result.items["kettle-still"].verdict == "passed"
@@ -67,8 +67,8 @@ def test_an_aid_whose_artefacts_moved_fails_on_the_timeline_alone(demo, monkeypa
         move(bench, movement.model_copy(update={"start_s": movement.start_s + 0.9}), wait_until)
         return movement.start_s
 
-    move = SimulatedBench.move
-    monkeypatch.setattr(SimulatedBench, "move", late_feedback)
+    move = Simulator.move
+    monkeypatch.setattr(Simulator, "move", late_feedback)
     item = demo.pytest("-k", "flute-hand", aid="v2", seed=2026).items["flute-hand"]
     assert item.message.startswith("timeline: "), item.message
     for gate in item.gates:

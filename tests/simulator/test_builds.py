@@ -18,7 +18,7 @@ from hearing_aid.project.build import Build
 from hearing_aid.project.fitting import Fitting
 from hearing_aid.project.rigs import AidSetup
 from hearing_aid.rigs.faults import RigError
-from hearing_aid.rigs.simulated import SimulatedBench
+from hearing_aid.rigs.simulated import Simulator
 from hearing_aid.simulator import build_process
 from hearing_aid.simulator.builds import build_sha256, check_build
 from support.needs import shared
@@ -34,7 +34,7 @@ def build(kind="library", settings="10 48", **keys):
 
 
 def opened(root, build, fitting=LEFT, acoustics=None):
-    simulator = SimulatedBench(fitting, acoustics, root)
+    simulator = Simulator(fitting, acoustics, root)
     simulator.load(AidSetup(build=build))
     return closing(simulator)
 

@@ -11,8 +11,8 @@ from hearing_aid.intelligibility.audiogram import STANDARD_AUDIOGRAMS, nal_rp_ga
 from hearing_aid.project.design import AidDesign, Canceller, Modulation
 from hearing_aid.records.movement import Movement
 from hearing_aid.simulator.acoustics import EarAcoustics, standard_acoustics
-from hearing_aid.simulator.bench import RATE_HZ, built_in_loop, simulate
 from hearing_aid.simulator.loudspeaker import through_room
+from hearing_aid.simulator.takes import RATE_HZ, built_in_loop, simulate
 from hearing_aid.simulator.truth import howl_mask
 from hearing_aid_scenarios import SPEECH
 from support.needs import shared

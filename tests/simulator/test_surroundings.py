@@ -18,7 +18,7 @@ from hearing_aid.project.rigs import AidSetup, RigSettings
 from hearing_aid.records.action import Action
 from hearing_aid.records.movement import Movement
 from hearing_aid.rigs.rig import open_rig
-from hearing_aid.rigs.simulated import SimulatedBench
+from hearing_aid.rigs.simulated import Simulator
 from hearing_aid.simulator.surroundings import Surroundings, acoustics_sha256
 from hearing_aid_scenarios import SPEECH
 
@@ -45,7 +45,7 @@ def level_db(take, start_s, end_s):
     [("N2", "vented", False), ("N4", "vented", True), ("N3", "closed", False), ("N3", "open", True)],
 )
 def test_with_a_named_earmould_more_gain_costs_margin(audiogram, earmould, howls):
-    with closing(SimulatedBench(replace(Fitting.of(audiogram), earmould=earmould))) as simulator:
+    with closing(Simulator(replace(Fitting.of(audiogram), earmould=earmould))) as simulator:
         simulator.load(AidSetup(simulated=PLAIN))
         simulator.label = True
         assert bool(simulator.play(pink_noise(1, 40), 1, []).truth) == howls
@@ -78,7 +78,7 @@ def test_nights_differ_more_than_takes_and_not_at_all_without_variation():
 def test_the_clocks_drift_as_the_night_has_it():
     clicks = np.zeros(21 * 20_000)
     clicks[[10_000, 410_000]] = 1
-    with closing(SimulatedBench(replace(N3, earmould="open"))) as simulator:
+    with closing(Simulator(replace(N3, earmould="open"))) as simulator:
         simulator.mute(["left", "right"])
         first, last = np.array_split(
             simulator.play(Audio(clicks, 20_000), 1 << 32, []).recording.samples[:, 0], 2
@@ -160,7 +160,7 @@ def test_a_file_that_is_no_feedback_path_is_refused(tmp_path, samples, told):
 
 def test_an_unknown_earmould_is_refused():
     with pytest.raises(HearingAidError, match="Did you mean `vented`"):
-        SimulatedBench(replace(N3, earmould="vent"))
+        Simulator(replace(N3, earmould="vent"))
 
 
 def test_planning_and_running_a_build_do_not_import_numba_here():

@@ -18,9 +18,9 @@ from hearing_aid.intelligibility.audiogram import STANDARD_AUDIOGRAMS
 from hearing_aid.project.design import AidDesign
 from hearing_aid.records.movement import Movement
 from hearing_aid.simulator.acoustics import standard_acoustics
-from hearing_aid.simulator.bench import built_in_loop
 from hearing_aid.simulator.ear import Controls
 from hearing_aid.simulator.loudspeaker import ways_to_ear
+from hearing_aid.simulator.takes import built_in_loop
 from support.virtual_card import FULL_SCALE_PA, OUTPUT_PA
 
 ROLES = list(FULL_SCALE_PA)
@@ -42,7 +42,7 @@ class StreamedEar:
         return self.loop.process(fftconvolve(recent[None], self.ways, "valid", axes=1))
 
 
-class FakeBench:
+class FakeRig:
     def __init__(self, rate_hz):
         self.rate_hz = rate_hz
         self.rng = np.random.default_rng(0)
@@ -159,16 +159,16 @@ def main(server, state_path):
     client = jack.Client("card", servername=server, no_start_server=True, use_exact_name=True)
     sinks = [client.inports.register(name) for name in ("loudspeaker", "loopback_out")]
     sources = [client.outports.register(role) for role in ROLES]
-    bench = FakeBench(client.samplerate)
+    rig = FakeRig(client.samplerate)
     stopped = threading.Event()
     sounded = state_path.with_name("sounded").open("wb", buffering=0)
 
     def process(loudspeaker, loopback):
-        if (state := json.loads(state_path.read_text())) != bench.state:
-            bench.update(state)
+        if (state := json.loads(state_path.read_text())) != rig.state:
+            rig.update(state)
         if loudspeaker.any():
             sounded.write(b".")
-        return bench.process(loudspeaker, loopback)
+        return rig.process(loudspeaker, loopback)
 
     @client.set_process_callback
     def _(frames):

@@ -8,7 +8,7 @@ from hearing_aid.audio import Audio, read_audio, rms
 from hearing_aid.intelligibility.audiogram import STANDARD_AUDIOGRAMS
 from hearing_aid.project.design import AidDesign, Modulation
 from hearing_aid.records.movement import Movement
-from hearing_aid.simulator.bench import RATE_HZ, simulate
+from hearing_aid.simulator.takes import RATE_HZ, simulate
 from hearing_aid_scenarios import SPEECH
 
 FITTING = (STANDARD_AUDIOGRAMS["N3"],) * 2

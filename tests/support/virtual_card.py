@@ -181,7 +181,7 @@ move = {command("move", "{object}", "{ear}", "{travel_s}", "{hold_s}")}
         from hearing_aid.files import write_text
         from hearing_aid.project.fitting import Fitting
         from hearing_aid.rigs.calibration import Calibration, calibration_path
-        from hearing_aid.rigs.simulated import SimulatedBench
+        from hearing_aid.rigs.simulated import Simulator
 
         settings, now = self.settings(witnesses), datetime.now(UTC)
         calibration = Calibration(
@@ -191,7 +191,7 @@ move = {command("move", "{object}", "{ear}", "{travel_s}", "{hold_s}")}
             full_scale_pa=FULL_SCALE_PA,
             output_pa=OUTPUT_PA,
             equaliser_db=(),
-            unaided_db=SimulatedBench(Fitting.of("N3")).unaided_db,
+            unaided_db=Simulator(Fitting.of("N3")).unaided_db,
             latency_s=LATENCY_S,
         )
         write_text(calibration_path(name, settings, root), calibration.model_dump_json())

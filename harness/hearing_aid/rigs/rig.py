@@ -286,9 +286,9 @@ def open_rig(
 def _connect(rig: Rig, root: Path, drivers: ExitStack) -> None:
     settings = rig.settings
     if not settings.card:
-        from hearing_aid.rigs.simulated import SimulatedBench  # scipy.signal is slow to import
+        from hearing_aid.rigs.simulated import Simulator  # scipy.signal is slow to import
 
-        simulator = drivers.enter_context(closing(SimulatedBench(rig.worn, settings.acoustics, root)))
+        simulator = drivers.enter_context(closing(Simulator(rig.worn, settings.acoustics, root)))
         rig.audio = rig.aid = rig.mover = simulator
         return
     path = calibration_path(rig.record.name, settings, root)

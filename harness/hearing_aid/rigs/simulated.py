@@ -26,7 +26,7 @@ from hearing_aid.simulator.stand_ins import BuildStandIn, ModelStandIn, StandIn
 from hearing_aid.simulator.surroundings import Surroundings
 
 
-class SimulatedBench:
+class Simulator:
     """Between takes its controls only note what is wanted. The aids start and settle at the next take."""
 
     objects: Collection[Obstacle] = get_args(Obstacle)

@@ -16,7 +16,7 @@ from hearing_aid.project.config import Project
 from hearing_aid.project.rigs import RigSettings
 from hearing_aid.records.take import Take
 from hearing_aid.rigs.rig import Rig, open_rig
-from hearing_aid.rigs.simulated import SimulatedBench
+from hearing_aid.rigs.simulated import Simulator
 from hearing_aid.simulator.acoustics import RATE_HZ
 from hearing_aid_models.corpus.benches import random_movements
 from hearing_aid_models.corpus.folder import refuse_unless_empty
@@ -52,7 +52,7 @@ def write_own_takes(
 
 def _play(rig: Rig, sources: Sequence[Path], seed: int, duration_s: float) -> tuple[Path, Take]:
     simulator, rng = rig.audio, np.random.default_rng(seed)
-    assert isinstance(simulator, SimulatedBench)
+    assert isinstance(simulator, Simulator)
     simulator.label = True
     chosen = [sources[i] for i in rng.integers(len(sources), size=2)]
     sound = programme(chosen, round(duration_s * RATE_HZ), RATE_HZ, rng) * pascal(rng.uniform(50, 80))

@@ -9,7 +9,7 @@ import numpy as np
 from hearing_aid.audio import Audio, pascal
 from hearing_aid.audio.events import Event
 from hearing_aid.intelligibility.audiogram import STANDARD_AUDIOGRAMS
-from hearing_aid.simulator.bench import simulate
+from hearing_aid.simulator.takes import simulate
 from hearing_aid_models.corpus.benches import random_aid, random_ears, random_movements
 from hearing_aid_models.corpus.equipment import drifting, moving, through_codec, through_loudspeaker
 from hearing_aid_models.corpus.foreign import foreign_sound, room_noise
