@@ -8,8 +8,6 @@ from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
-import psutil
-
 from hearing_aid.errors import HearingAidError
 
 WINDOWS = os.name == "nt"
@@ -55,6 +53,8 @@ def _quoted_for_cmd(word: str) -> str:
 
 def kill_with_children(pid: int) -> None:
     """Kill a process and all that it started. A script's flasher or robot would otherwise carry on."""
+    import psutil  # Every command imports this module, and few need to kill.
+
     with suppress(psutil.NoSuchProcess):
         parent = psutil.Process(pid)
         for process in (parent, *parent.children(recursive=True)):

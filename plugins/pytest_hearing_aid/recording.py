@@ -8,6 +8,7 @@ from typing import Literal
 import pytest
 
 from hearing_aid.errors import HearingAidError
+from hearing_aid.files import remove
 from hearing_aid.records.run import ItemRecord, some_of
 from hearing_aid.runs.summary import summary_lines
 from hearing_aid.runs.writer import RunWriter
@@ -24,7 +25,7 @@ def remove_old_junit(config: pytest.Config) -> None:
     if named := config.getoption("xmlpath", None):
         path = config.invocation_params.dir / Path(os.path.expandvars(named)).expanduser()
         if path.is_file() and not path.is_symlink():
-            path.unlink()
+            remove(path)
 
 
 class Recording:

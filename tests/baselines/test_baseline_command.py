@@ -1,7 +1,6 @@
 import json
 import re
 from pathlib import Path
-from types import SimpleNamespace
 
 import pytest
 from typer.testing import CliRunner
@@ -117,10 +116,7 @@ def test_a_dry_run_shows_the_difference_and_writes_nothing(run, store):
 
 
 def test_a_terminal_is_asked_first(run, store, monkeypatch):
-    terminal = SimpleNamespace(isatty=lambda: True)
-    monkeypatch.setattr(
-        "hearing_aid_cli.commands.baseline.sys", SimpleNamespace(stdin=terminal, stdout=terminal)
-    )
+    monkeypatch.setattr("hearing_aid_cli.commands.baseline.someone_can_answer", lambda: True)
     assert CliRunner().invoke(app, ["accept", str(run()), "--reason", "why"], input="n\n").exit_code == 1
     assert not files(store)
 

@@ -19,26 +19,10 @@ from hearing_aid_cli.main import app
 from support.rig_takes import N3
 from support.virtual_card import FULL_SCALE_PA, OUTPUT_PA, VirtualCard
 
-TASKS = {
-    "on the left ear": {"calibrator": "left"},
-    "on the right ear": {"calibrator": "right"},
-    "on the reference microphone": {"calibrator": "reference_microphone"},
-    "calibrator off": {"calibrator": None},
-    "open, with no aid": {"aids": "out"},
-    "switched off": {"aids": "in", "muted": ["left", "right"]},
-}
-
 
 @pytest.fixture
 def rig_command(tmp_path, monkeypatch):
     def run(card, *arguments, witnesses=True, forgets=None, keys=""):
-        def user(prompt):
-            for words, changes in TASKS.items():
-                if words in prompt and words != forgets:
-                    card.change(**changes)
-            if prompt.startswith("Move nothing"):
-                card.change(muted=re.findall(r"(\w+) aid off", prompt))
-
         toml = card.rig_toml(witnesses=witnesses, keys=keys)
         if type(card) is not VirtualCard:  # No process serves its requests, so the user mutes the aids.
             toml = toml.split("[rigs.bench.aid_control]")[0]
@@ -46,7 +30,7 @@ def rig_command(tmp_path, monkeypatch):
         (tmp_path / "hearing-aid.toml").write_text(toml)
         monkeypatch.chdir(tmp_path)
         monkeypatch.setenv("HEARING_AID_LOCKS", str(tmp_path / "locks"))
-        monkeypatch.setattr("builtins.input", user)
+        monkeypatch.setattr("builtins.input", lambda prompt: card.do_task(prompt, forgets))
         return CliRunner().invoke(app, ["rig", *arguments], catch_exceptions=False)
 
     return run

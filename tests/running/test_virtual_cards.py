@@ -60,6 +60,36 @@ def test_real_sounds_pass_through_a_good_aid_and_a_howling_one_fails(cards, tmp_
     assert lab.command("sign-off", howling.folder).exit_code == 1
 
 
+def test_a_rig_with_one_ear_goes_from_calibration_to_a_sign_off(cards, tmp_path, monkeypatch):
+    """The ear is the right one, and the scenario's hand is meant for the left."""
+
+    def command(*arguments):
+        result = lab.command(*arguments)
+        assert result.exit_code == 0, (result.output, result.exception)
+        return result.output
+
+    lab, card = Lab.create(tmp_path), cards["a"]
+    for name in ("rush", "wind"):
+        (tmp_path / "scenarios" / f"{name}.flac").unlink()
+    hand = '{ ear = "left", start_s = 0.2, travel_s = 0.1, hold_s = 0.2 }'
+    lab.edit("tags", f"movements = [{hand}]\ntags", "scenarios/hiss.toml")
+    lab.edit(SIMULATOR, card.rig_toml(keys='ears = ["right"]'))
+    lab.edit("[aids.good]", '[aids.good]\nfirmware = "2.0"')
+    monkeypatch.setattr("builtins.input", card.do_task)
+    card.set(fault="left-unplugged")
+    command("rig", "calibrate")
+    card.change(muted=[])
+    assert command("rig", "check").count("not applicable") == 2
+    lab.accept(lab.pytest())
+
+    good = lab.pytest()
+    assert (good.code, good.run.verdict, good.run.simulated) == (0, "passed", False), good.text
+    assert {tuple(take.measures) for take in good.items["hiss"].judged_takes} == {("right",)}
+    assert {movement["ear"] for movement in card.state["movements"]} == {"right"}
+    command("sign-off", good.folder)
+    assert "DRAFT" not in command("verify", f"{good.folder}-sign-off")
+
+
 def play_at_once(lab, cards, rooms):
     """Whether the takes of the two rigs played at the same time."""
     lab.write("conftest.py", MEETING)

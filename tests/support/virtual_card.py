@@ -18,6 +18,7 @@ The module imports little, since the command drivers run it.
 
 import json
 import os
+import re
 import shutil
 import signal
 import subprocess
@@ -43,6 +44,14 @@ DEFAULTS = {
     "muted": [],
     "volume_db": 0,
     "movements": [],
+}
+TASKS = {
+    "on the left ear": {"calibrator": "left"},
+    "on the right ear": {"calibrator": "right"},
+    "on the reference microphone": {"calibrator": "reference_microphone"},
+    "calibrator off": {"calibrator": None},
+    "open, with no aid": {"aids": "out"},
+    "switched off": {"aids": "in", "muted": ["left", "right"]},
 }
 
 
@@ -131,6 +140,14 @@ class VirtualCard:
             self._write(
                 state | {key: new(state[key]) if callable(new) else new for key, new in changes.items()}
             )
+
+    def do_task(self, prompt, forgets=None):
+        """Do at the bench what `rig calibrate` or `rig check` asks for."""
+        for words, changes in TASKS.items():
+            if words in prompt and words != forgets:
+                self.change(**changes)
+        if prompt.startswith("Move nothing"):
+            self.change(muted=re.findall(r"(\w+) aid off", prompt))
 
     def _write(self, state):
         assert state.keys() == DEFAULTS.keys() | {"serial"}, f"the keys are {list(DEFAULTS)}"

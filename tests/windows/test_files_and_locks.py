@@ -4,7 +4,9 @@ import os
 import subprocess
 import sys
 import threading
+import time
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 from filelock import BaseFileLock
@@ -13,6 +15,7 @@ from hearing_aid import files, programs
 from hearing_aid.errors import HearingAidError
 from hearing_aid.project.rigs import RigSettings
 from hearing_aid.runs import locks
+from support.lab import Lab
 
 RIG = RigSettings(card={"host_api": "ASIO", "name": "Card"})
 HOLDER = f"""
@@ -106,3 +109,30 @@ def test_on_windows_the_lock_folder_is_opened_to_all_users(tmp_path, monkeypatch
     monkeypatch.setattr(subprocess, "run", lambda command, **_: commands.append(command[1:]))
     assert locks.is_free(RIG)
     assert commands == [[str(tmp_path / "locks"), "/grant", "*S-1-5-11:(OI)(CI)M"]]
+
+
+def test_runs_baselines_merges_and_bundles_outlast_a_scanner(tmp_path, monkeypatch):
+    """Every rename and deletion is refused at first, as when a scanner opens each new file."""
+    refused = set()
+
+    def refusing_once(change):
+        def checked(path, *others, **keys):
+            if tmp_path in path.parents and path.exists() and (change, path) not in refused:
+                refused.add((change, path))
+                raise PermissionError(13, "Access is denied")
+            return change(path, *others, **keys)
+
+        return checked
+
+    lab = Lab.create(tmp_path)
+    for name in ("rush", "wind"):
+        (tmp_path / "scenarios" / f"{name}.flac").unlink()
+    for name in ("replace", "rename", "unlink"):
+        monkeypatch.setattr(Path, name, refusing_once(getattr(Path, name)))
+    monkeypatch.setattr(files, "time", SimpleNamespace(monotonic=time.monotonic, sleep=lambda _: None))
+    lab.accept(lab.pytest())
+    shards = [lab.pytest(f"--hearing-aid-shard={index}/2", seed=2).folder for index in (1, 2)]
+    for command in (["merge", *shards, "--out", tmp_path / "night"], ["sign-off", "night", "--draft"]):
+        done = lab.command(*command)
+        assert done.exit_code == 0, (done.output, done.exception)
+    assert tmp_path / "night" / ".merging" / "run.json" in {path for _, path in refused}

@@ -10,19 +10,20 @@ from pathlib import Path
 PATIENCE_S = 20
 
 
-def patiently(change: Callable[[], object]) -> None:
+def patiently(change: Callable[[Path], object], path: Path) -> None:
     """Rename or delete. Windows refuses both while a reader, such as a virus scanner, has the file open."""
     deadline = time.monotonic() + PATIENCE_S
     while time.monotonic() < deadline:
         with suppress(PermissionError):
-            change()
+            change(path)
             return
         time.sleep(0.05)
-    change()
+    change(path)
 
 
 def remove(path: Path) -> None:
-    patiently(lambda: path.unlink(missing_ok=True))
+    with suppress(FileNotFoundError):
+        patiently(Path.unlink, path)
 
 
 @contextmanager
@@ -32,8 +33,8 @@ def replacing(path: Path) -> Iterator[Path]:
     partial = path.with_name(f".{path.name}.{os.getpid()}.partial")
     try:
         yield partial
-        patiently(lambda: _flush(partial))
-        patiently(lambda: partial.replace(path))
+        patiently(_flush, partial)
+        patiently(partial.replace, path)
     finally:
         remove(partial)
 

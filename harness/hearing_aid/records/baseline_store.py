@@ -17,7 +17,7 @@ from typing import Literal, TypeVar
 from pydantic_core import from_json, to_json
 
 from hearing_aid.errors import HearingAidError
-from hearing_aid.files import replacing, text_sha256, write_text
+from hearing_aid.files import patiently, replacing, text_sha256, write_text
 from hearing_aid.records.baselines import Baseline, DetectorBaseline
 from hearing_aid.records.folder import parse_record, safe_name, verified
 from hearing_aid.records.run import StoredFile
@@ -94,7 +94,7 @@ class BaselineStore:
         draft.mkdir(parents=True)
         for path, baseline in baselines.items():
             write_text(draft / path.relative_to(self.home), _formatted(baseline))
-        draft.rename(self.home / _PENDING)
+        patiently(draft.rename, self.home / _PENDING)
         self._move_pending()
 
     def keep_audio(self, file: StoredFile, run_folder: Path) -> StoredFile:
@@ -128,7 +128,7 @@ class BaselineStore:
             with replacing(self.home / source.relative_to(pending)) as partial:
                 shutil.copyfile(source, partial)
         if pending.exists():
-            shutil.rmtree(pending)
+            patiently(shutil.rmtree, pending)
 
 
 def _hash(content: bytes | None) -> str:

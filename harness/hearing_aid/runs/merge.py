@@ -7,6 +7,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from hearing_aid.errors import HearingAidError
+from hearing_aid.files import patiently
 from hearing_aid.project.config import Project
 from hearing_aid.project.scenario import Scenario
 from hearing_aid.records import folder as disk
@@ -92,5 +93,5 @@ def _write(run: RunRecord, shards: Sequence[Path], runs: Sequence[RunRecord], fo
         shutil.rmtree(draft, ignore_errors=True)
         raise
     for path in sorted(draft.iterdir(), key=lambda path: path.name == disk.RECORD_NAME):
-        path.replace(folder / path.name)
+        patiently(path.replace, folder / path.name)
     draft.rmdir()

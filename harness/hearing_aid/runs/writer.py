@@ -13,6 +13,7 @@ from time import monotonic
 from typing import Any
 
 from hearing_aid.errors import HearingAidError
+from hearing_aid.files import remove
 from hearing_aid.records import folder as disk
 from hearing_aid.records.run import ItemRecord, ModelRecord, RigRecord, RunRecord
 from hearing_aid.runs.baseline_audio import with_baseline_audio
@@ -149,7 +150,7 @@ class RunWriter:
         if plan.replayed and self._source:
             copy_takes(plan.replayed, self._source, self.folder, set(start.selected))
         for partial in self.folder.glob(f"{disk.TAKES}/*/.*.partial"):
-            partial.unlink()
+            remove(partial)
         self._save(
             planned=joined_plans(self.run.planned, start.planned),
             requirements=self.run.requirements | start.requirements,

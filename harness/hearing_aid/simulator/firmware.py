@@ -164,7 +164,7 @@ class Program:
         return _callback(step, die_of)
 
     def kill(self) -> None:
-        from hearing_aid.programs import kill_with_children  # No other kind of build needs psutil.
+        from hearing_aid.programs import kill_with_children  # A build's process imports as little as it can.
 
         kill_with_children(self._process.pid)
 

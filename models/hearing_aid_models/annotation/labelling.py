@@ -13,7 +13,7 @@ from hearing_aid.analysis.stretches import StretchDetector, stretches
 from hearing_aid.audio import Sound, open_audio
 from hearing_aid.audio.events import KINDS, Event, joined
 from hearing_aid.errors import HearingAidError
-from hearing_aid.files import file_sha256, text_sha256, write_text
+from hearing_aid.files import file_sha256, remove, text_sha256, write_text
 from hearing_aid.files.schema import Schema
 from hearing_aid.labels import format_labels
 from hearing_aid_models.annotation.evidence import gather
@@ -135,5 +135,5 @@ class Job:
         if self.labels.exists() and not self._ours(earlier):
             whose = "was edited since it was written" if earlier else "was not written by annotate"
             raise HearingAidError(f"{self.labels} {whose}, so it is kept. Move it, or name another --out.")
-        self.labels.unlink(missing_ok=True)
-        self.annotation.unlink(missing_ok=True)
+        remove(self.labels)
+        remove(self.annotation)

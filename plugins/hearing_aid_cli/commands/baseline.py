@@ -1,7 +1,6 @@
 """`hearing-aid baseline`: accept, show, pin, retire and rescore."""
 
 import getpass
-import sys
 from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -9,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from hearing_aid.errors import HearingAidError
+from hearing_aid.programs import someone_can_answer
 
 if TYPE_CHECKING:
     from hearing_aid.project.config import Project
@@ -88,7 +88,7 @@ def accept(
         )
     if dry_run:
         return
-    if sys.stdin.isatty() and not yes and (accept_failed or not proposal.failures):
+    if someone_can_answer() and not yes and (accept_failed or not proposal.failures):
         typer.confirm("Accept?", abort=True)
     accepting.accept(proposal, Approval(by=by, reason=reason), failed_too=accept_failed)
     typer.echo(f"Accepted. Commit {store.home}; the audio is in {store.audio_folder}.")
