@@ -5,14 +5,13 @@ alike, so a loud howl spoils only the bands that it is in.
 """
 
 from dataclasses import dataclass
-from functools import cache
 
 import numpy as np
 import scipy.fft
 
 from hearing_aid.audio import Sound
 from hearing_aid.audio.events import FRAME_S, frame_count
-from hearing_aid.audio.spectra import power_spectrogram
+from hearing_aid.audio.spectra import moving_mean, power_spectrogram
 
 SEARCH_FRAMES = frame_count(5.1)
 _STRETCH_FRAMES = frame_count(20)
@@ -49,24 +48,68 @@ def find_lags(
     heard, played = (power[..., 2:98:2] + power[..., 3:98:2] for power in (recorded, reference))
     lags = np.arange(least - 1, most + 2)
     sharp = _Correlation(_changes(heard), _changes(played), lags)
-    broad = cache(lambda: _Correlation(_levels(heard, 0.03), _levels(played, 0.03), lags))
     results = []
     for channel, curve in enumerate(sharp.fair):
         peak = int(curve.argmax())
         rivals = np.flatnonzero(curve > 0.5 * curve[peak])
         if sharp.score(channel, peak) < 0.8 * _CHANCE_SCORE:
             # A steady sound hardly changes. The best guess is then where its level fits.
-            results.append((float(lags[broad().fair[channel].argmax()]), sharp.score(channel, peak)))
+            broad = _Correlation(_levels(heard[[channel]], 0.03), _levels(played, 0.03), lags)
+            results.append((float(lags[broad.fair[0].argmax()]), sharp.score(channel, peak)))
             continue
         if np.ptp(rivals) > _ECHO_FRAMES:
-            # Periodic music has a peak every bar, and their heights turn on where the frames fall.
-            chosen = rivals[broad().fair[channel, rivals].argmax()]
-            near = rivals[np.abs(rivals - chosen) <= _ECHO_FRAMES]
-            peak = near[curve[near].argmax()]
+            peak = _right_turn(heard[channel], played, lags, _peaks(curve, rivals))
         before, top, after = sharp.raw[channel, peak - 1 : peak + 2].tolist()
         between = np.clip(0.5 * (after - before) / max(2 * top - before - after, 1e-9), -0.5, 0.5)
         results.append((float(lags[peak] + between), sharp.score(channel, peak)))
     return [(lag, score / (score + _CHANCE_SCORE)) for lag, score in results]
+
+
+def _peaks(curve: np.ndarray, rivals: np.ndarray) -> list[int]:
+    """Return the highest of each group of neighbouring rivals, the highest first."""
+    peaks: list[int] = []
+    for rival in rivals[np.argsort(-curve[rivals])].tolist():
+        if all(abs(rival - peak) > _ECHO_FRAMES for peak in peaks):
+            peaks.append(rival)
+    return peaks
+
+
+def _right_turn(heard: np.ndarray, played: np.ndarray, lags: np.ndarray, peaks: list[int]) -> int:
+    """Choose among the peaks of a loop or of periodic music, whose heights turn on where the frames fall.
+
+    Two lags are compared only at the times for which they predict different sound, such as the start and
+    the end of a loop. If there are none, the lag nearer to the middle of the range wins.
+    """
+    heard, played = _contours(heard), _contours(played)
+    padded = np.pad(played, ((max(lags[-1], 0), max(len(heard) - lags[0] - len(played), 0)), (0, 0)))
+
+    def predicted(peak: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        shifted = padded[max(lags[-1], 0) - lags[peak] :][: len(heard)]
+        return shifted, np.vecdot(shifted, heard), np.vecdot(shifted, shifted)
+
+    _, match, energy = predicted(peaks[0])
+    cost = (
+        0.35 * match.sum() / (energy.sum() + 1e-9)
+    )  # Sound that was predicted and is missing counts against.
+    best, *others = sorted(peaks, key=lambda peak: abs(peak - len(lags) / 2))
+    ours = predicted(best)
+    for peak in others:
+        theirs = predicted(peak)
+        apart = ours[0] - theirs[0]
+        disputed = moving_mean(np.vecdot(apart, apart) - 0.15 * (ours[2] + theirs[2]), 15, axis=0) > 0
+        if (theirs[1] - ours[1] - cost * (theirs[2] - ours[2]))[disputed].sum() > 0:
+            best, ours = peak, theirs
+    return best
+
+
+def _contours(bands: np.ndarray) -> np.ndarray:
+    """Return the slow rises and falls of 12 bands. Neither the gain nor the framing changes them much."""
+    wide = moving_mean(
+        bands.reshape(len(bands), 12, -1) @ np.ones(bands.shape[1] // 12, np.float32), 7, axis=0
+    )
+    levels = np.log(wide + np.float32(wide.mean() * 1e-7 + 1e-30))
+    padded = np.pad(levels, ((6, 6), (0, 0)), "edge")
+    return np.clip(padded[12:] - padded[:-12], -1.5, 1.5)
 
 
 def _levels(bands: np.ndarray, floor: float) -> np.ndarray:
@@ -115,14 +158,17 @@ def align(recording: Sound, reference: Sound) -> list[Alignment]:
     count = min(-(-frames // _STRETCH_FRAMES), _MAX_STRETCHES)
     length = min(frames, _STRETCH_FRAMES)
     times_s, found = [], []
+    known = 0  # The search is centred on the last lag that was found, so that it keeps to one turn of a loop.
     for first in np.linspace(0, frames - length, count).astype(int).tolist():
         reach = SEARCH_FRAMES + int(first * _MAX_DRIFT)
-        start = max(first - reach, 0)
-        stop = min(first + length + reach, frame_count(reference.length / reference.rate_hz))
+        start = max(first - known - reach, 0)
+        stop = min(first - known + length + reach, frame_count(reference.length / reference.rate_hz))
         if stop - start > 2 and length > 2:
             played = power_spectrogram(reference, start, stop - start).mean(axis=0)
             heard = power_spectrogram(recording, first, length)
-            lags = find_lags(heard, played, start - first - reach, start - first + reach)
+            lags = find_lags(heard, played, start - first + known - reach, start - first + known + reach)
+            lag, confidence = max(lags, key=lambda one: one[1])
+            known = round(lag) + first - start if confidence >= 0.5 else known
             times_s.append((first + length / 2) * FRAME_S)
             found.append([((lag + first - start) * FRAME_S, confidence) for lag, confidence in lags])
     if not found:

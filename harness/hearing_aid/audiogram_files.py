@@ -1,5 +1,6 @@
 """A pair of audiograms from a standard name, a TOML file or a CSV file."""
 
+import re
 from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
@@ -15,6 +16,7 @@ _FREQUENCY_WORDS = {"frequency", "frequencies", "freq", "f", "hz", "khz"}
 _THRESHOLD_WORDS = {"threshold", "thresholds", "hl", "db", "dbhl", "level", "loss", "both"}
 _OTHER_MEASURES = {"bone", "bc", "ucl", "ldl", "mcl", "aided", "spl"}
 _NOT_TESTED = {"", "-", "na", "n/a", "nt"}
+_OTHER_FORMATS = {"JSON": rb"\{|\[\s*[\[{]", "XML": rb"<[?!A-Za-z]", "PDF": rb"%PDF"}
 
 
 class _Point(NamedTuple):
@@ -34,9 +36,21 @@ def load_audiograms(name_or_path: str | Path, folder: Path = Path()) -> tuple[Au
         raise HearingAidError(
             f"audiogram '{name_or_path}': give one of {names}, or a TOML or CSV file that exists"
         )
+    _refuse_other_formats(path)
     points = list(_toml_points(path) if path.suffix.lower() == ".toml" else _csv_points(path))
     left, right = (_audiogram(path, ear, [point for point in points if ear in point.ears]) for ear in EARS)
     return left, right
+
+
+def _refuse_other_formats(path: Path) -> None:
+    with path.open("rb") as file:
+        start = file.read(200).replace(b"\0", b"").lstrip(b"\xef\xbb\xbf\xfe\xff \t\r\n")
+    for name, pattern in _OTHER_FORMATS.items():
+        if re.match(pattern, start):
+            raise HearingAidError(
+                f"{path}: {name} is not a format that is read for audiograms. Give the thresholds as CSV, "
+                "with the columns frequency_hz,left,right, or as TOML."
+            )
 
 
 def load_audiogram(name_or_path: str | Path, ear: Ear | None) -> Audiogram:

@@ -96,3 +96,17 @@ def test_a_huge_file_is_refused(tmp_path, monkeypatch):
 @given(st.integers(-1200, 1200), st.sampled_from(".,"), st.sampled_from(["", " dB", "DB"]))
 def test_numbers_read_back(tenths, mark, unit):
     assert tables.number(f"{tenths / 10}{unit}".replace(".", mark), "db") == tenths / 10
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("JSON", '{"L1": {"cfs": [250, 500, 1000], "left": [20, 25, 30]}}'),
+        ("XML", '<?xml version="1.0"?><A/>'),
+    ],
+)
+def test_another_format_is_named_as_such(tmp_path, name, text, encoding):
+    (tmp_path / "wearer.dat").write_text(text, encoding)
+    with pytest.raises(HearingAidError, match=f"{name} is not a format that is read"):
+        load_audiograms(tmp_path / "wearer.dat")

@@ -72,3 +72,19 @@ def test_drift_is_measured_in_a_long_recording():
     (found,) = aligned(soxr.resample(heard(played, 0.5), RATE_HZ, RATE_HZ * 1.0003), played)
     assert found.drift_ppm == pytest.approx(300, abs=30)
     assert found.lag_at(80) == pytest.approx(0.524, abs=0.002)
+
+
+@settings(max_examples=12, derandomize=True, deadline=None)
+@given(lag_s=st.floats(0, 2.5), turn_s=st.floats(0.7, 3), step_db=st.sampled_from([0, 10, -10]))
+def test_a_loop_is_aligned_to_the_right_turn_though_the_gain_steps(lag_s, turn_s, step_db):
+    turn = VOICES[RATE_HZ:][: round(turn_s * RATE_HZ)]
+    loop = np.tile(turn, 5)
+    gains = np.repeat(10 ** (step_db * np.arange(5) / 20), len(turn))
+    recorded = heard(loop, lag_s)[: len(loop)] * np.r_[np.ones(round(lag_s * RATE_HZ)), gains][: len(loop)]
+    assert aligned(recorded, loop)[0].lag_s == pytest.approx(lag_s, abs=0.003)
+
+
+def test_every_stretch_of_a_long_loop_keeps_to_one_turn():
+    loop = np.tile(VOICES[RATE_HZ : 3 * RATE_HZ + 77], 45)
+    (found,) = aligned(heard(loop, 1.6), loop)
+    assert (found.lag_s, found.lag_at(90)) == pytest.approx((1.6, 1.6), abs=0.003)

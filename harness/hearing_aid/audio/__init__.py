@@ -13,6 +13,7 @@ import numpy as np
 import soundfile
 import soxr
 
+from hearing_aid.audio.headers import ends_early, holds_more
 from hearing_aid.errors import HearingAidError
 from hearing_aid.files import replacing
 
@@ -136,10 +137,16 @@ class AudioFile:
 def _opened(path: Path) -> Iterator[soundfile.SoundFile]:
     if not path.is_file():
         raise HearingAidError(f"{path}: no such file")
+    suffix = path.suffix.lower()
+    unread = HearingAidError(f"{path}: {suffix} is not a format that is read. Convert it to WAV or FLAC.")
+    if suffix == ".raw":  # soundfile would ask for the rate and the channels
+        raise unread
     try:
         with soundfile.SoundFile(path) as file:
             yield file
     except soundfile.LibsndfileError as error:
+        if _OTHER_MEDIA.fullmatch(suffix):
+            raise unread from error
         raise HearingAidError(
             f"{path}: cannot be read as audio ({error.error_string.strip()}). It may be truncated or "
             "damaged: copy it again, or save it as WAV or FLAC."
@@ -150,19 +157,6 @@ def _truncated(path: Path) -> HearingAidError:
     return HearingAidError(f"{path}: the file is truncated, so its end is missing. Copy or record it again.")
 
 
-def _ends_early(libsndfile_log: str) -> bool:
-    """libsndfile reads a cut file as if it were whole, and says so only in its log."""
-    sizes = re.findall(
-        r"(?i)(?:data|ssnd|riff|riff size|data size) *: (\d+) \(should be (\d+)\)", libsndfile_log
-    )
-    # A recorder that wrote to a pipe could not know the length, and put about 2 or 4 GiB.
-    known = [
-        (int(stated), int(held)) for stated, held in sizes if round(int(stated) / 2**20) not in (2048, 4096)
-    ]
-    cut = any(held + 8 < stated for stated, held in known)
-    return cut or "lacks an end-of-stream" in libsndfile_log or "Junk after the last page" in libsndfile_log
-
-
 def audio_kind(path: Path) -> Literal["readable", "unreadable", "other"]:
     """Tell audio that can be read, under any suffix, from audio or video that cannot, and from other files.
 
@@ -171,20 +165,23 @@ def audio_kind(path: Path) -> Literal["readable", "unreadable", "other"]:
     suffix = path.suffix.lower()
     if suffix in _NEVER_AUDIO_SUFFIXES:
         return "other"
-    if _OTHER_MEDIA.fullmatch(suffix):
-        return "unreadable"
     try:
-        with soundfile.SoundFile(path):
+        with _opened(path):
             return "readable"
-    except soundfile.LibsndfileError:
-        return "unreadable" if suffix in AUDIO_SUFFIXES else "other"
+    except HearingAidError:
+        return "unreadable" if suffix in AUDIO_SUFFIXES or _OTHER_MEDIA.fullmatch(suffix) else "other"
 
 
 def open_audio(path: Path, channels: Sequence[int] | None = None) -> AudioFile:
     """Check a file's header. `channels` counts from 0; by default all are read."""
     with _opened(path) as file:
-        if _ends_early(file.extra_info) or file.frames == 2**63 - 1:
+        if ends_early(path, file):
             raise _truncated(path)
+        if holds_more(path):
+            raise HearingAidError(
+                f"{path}: its header says {file.frames / file.samplerate:.2f} s, but more sound follows. The "
+                "recorder may have lost power. Repair the header, as with `sox --ignore-length OLD NEW`."
+            )
         if not RATES_HZ[0] <= file.samplerate <= RATES_HZ[1]:
             raise HearingAidError(
                 f"{path}: its rate is {file.samplerate} Hz. Resample it to between 8 and 384 kHz."

@@ -12,7 +12,7 @@ from pathlib import Path
 
 import numpy as np
 
-from hearing_aid.audio import AUDIO_SUFFIXES, Audio, AudioFile, open_audio
+from hearing_aid.audio import AUDIO_SUFFIXES, Audio, AudioFile, audio_kind, open_audio
 from hearing_aid.audio.events import EARS, KINDS, SHORTEST_S, Event, Kind, frame_count
 from hearing_aid.errors import HearingAidError
 from hearing_aid.files.schema import Schema
@@ -158,13 +158,22 @@ def _visible(folder: Path) -> list[Path]:
     return sorted(path for path in folder.iterdir() if not path.name.startswith("."))
 
 
+def _audio_by_stem(files: list[Path]) -> dict[str, list[Path]]:
+    """Audio that cannot be read is listed too, to be refused by name, unless it has been converted."""
+    audio, unreadable = defaultdict(list), {}
+    for path in files:
+        kind = "readable" if path.suffix.lower() in AUDIO_SUFFIXES else audio_kind(path)
+        if kind == "readable":
+            audio[path.stem.casefold()].append(path)
+        elif kind == "unreadable":
+            unreadable[path.stem.casefold()] = [path]
+    return dict(sorted((unreadable | audio).items(), key=lambda entry: entry[1]))
+
+
 def _in_folder(folder: Path, whole: bool) -> dict[str, Recording]:
     """The recordings of one folder, by file name. Names match in any letter case, as on Windows."""
     files = [path for path in _visible(folder) if not path.is_dir()]
-    audio = defaultdict(list)
-    for path in files:
-        if path.suffix.lower() in AUDIO_SUFFIXES:
-            audio[path.stem.casefold()].append(path)
+    audio = _audio_by_stem(files)
     labels = defaultdict(list)
     for path in files:
         if path.suffix.lower() == ".txt":

@@ -1,5 +1,6 @@
 """From one recording's file to its label file, which is never written over a person's work."""
 
+import logging
 import zlib
 from dataclasses import asdict, dataclass
 from importlib.metadata import version
@@ -9,43 +10,29 @@ from typing import Literal
 from pydantic import ValidationError
 
 from hearing_aid.analysis.detection import Detector
-from hearing_aid.analysis.stretches import StretchDetector, stretches
+from hearing_aid.analysis.recordings import CannotJudge, examine_recording
 from hearing_aid.audio import Sound, open_audio
-from hearing_aid.audio.events import KINDS, Event, joined
+from hearing_aid.audio.events import KINDS, Event
 from hearing_aid.errors import HearingAidError
 from hearing_aid.files import file_sha256, remove, text_sha256, write_text
 from hearing_aid.files.schema import Schema
 from hearing_aid.labels import format_labels
-from hearing_aid_models.annotation.evidence import gather
-from hearing_aid_models.annotation.objections import objections
 
-SHORTEST_RECORDING_S = 0.5
 _VERSION = version("pytest-hearing-aid")
 
-
-class CannotJudge(HearingAidError):
-    """The recording would come out as clean for the wrong reason."""
+log = logging.getLogger(__name__)
 
 
 def annotate(recording: Sound, reference: Sound | None, detector: Detector) -> list[Event]:
-    """The events in a recording, or `CannotJudge`."""
-    if recording.channels > 2:
-        raise CannotJudge(f"it has {recording.channels} channels. Name left and right, as in --channels 1,2.")
-    if recording.length < SHORTEST_RECORDING_S * recording.rate_hz:
-        raise CannotJudge(f"it lasts under {SHORTEST_RECORDING_S} s, too short to judge.")
-    evidence = []
-    pieces: list[Event] = []
-    for stretch in stretches(recording, reference):
-        evidence.append(gather(stretch, detector))
-        if isinstance(detector, StretchDetector):
-            pieces += detector.events_in(stretch)
-    if reason := next(objections(evidence, reference is not None), None):
-        raise CannotJudge(reason)
-    return joined(pieces) if isinstance(detector, StretchDetector) else detector.detect(recording, reference)
+    """Return the events in a recording, or raise `CannotJudge`. What limits the result is logged."""
+    examined = examine_recording(recording, reference, detector)
+    for note in examined.notes:
+        log.warning("Of this recording, note that %s.", note)
+    return examined.events
 
 
 def _fingerprint(path: Path) -> tuple[int, int]:
-    """Size and CRC. They notice a changed recording, at a third of the cost of a cryptographic hash."""
+    """Return the size and the CRC. They show a change at a third of the cost of a cryptographic hash."""
     crc = 0
     with path.open("rb") as file:
         while block := file.read(1 << 18):
@@ -54,13 +41,14 @@ def _fingerprint(path: Path) -> tuple[int, int]:
 
 
 class Annotation(Schema):
-    """Stored beside the labels: where they came from, and what Audacity's format has no room for."""
+    """It is stored beside the labels, with their origin and what Audacity's format has no room for."""
 
-    format_version: Literal[1] = 1
+    format_version: Literal[1, 2] = 2
     model: str
     inputs_sha256: str
     labels_sha256: str
     events: tuple[dict[str, str | float | None], ...]
+    notes: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -101,26 +89,30 @@ class Job:
         )
         earlier = self._earlier()
         if earlier and earlier.inputs_sha256 == inputs_sha256 and self.labels.exists():
-            return Outcome(self.name, "up to date" if self._ours(earlier) else "kept as edited")
+            notes = "; ".join(earlier.notes)
+            return Outcome(self.name, "up to date" if self._ours(earlier) else "kept as edited", notes)
         # Labels of other audio must not outlive a refusal, where they would pass for a result.
         self._make_room(earlier)
         recording = open_audio(self.audio, self.channels)
         reference = open_audio(self.reference) if self.reference else None
         if self.reference_channel is not None:
             reference = open_audio(self.audio, [self.reference_channel])
-        events = annotate(recording, reference, detector)
+        examined = examine_recording(recording, reference, detector)
+        events = examined.events
         text = format_labels(events)
         annotation = Annotation(
             model=detector.name,
             inputs_sha256=inputs_sha256,
             labels_sha256=text_sha256(text),
             events=tuple(asdict(event) | {"severity": event.severity} for event in events),
+            notes=tuple(examined.notes),
         )
         self._make_room(None)
         write_text(self.annotation, annotation.model_dump_json(indent=1) + "\n")
         write_text(self.labels, text)
         counts = [f"{sum(event.kind == kind for event in events)} {kind}" for kind in KINDS]
-        return Outcome(self.name, "labelled", ", ".join(counts) if events else "clean")
+        found = ", ".join(counts) if events else "clean"
+        return Outcome(self.name, "labelled", "; ".join([found, *examined.notes]))
 
     def _earlier(self) -> Annotation | None:
         try:

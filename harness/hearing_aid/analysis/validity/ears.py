@@ -9,12 +9,12 @@ import numpy as np
 from hearing_aid.analysis.aligned import AlignedTake
 from hearing_aid.analysis.timing import LONGEST_AID_DELAY_S, MOST_DRIFT_PPM, Slip
 from hearing_aid.analysis.validity.aid import AidLevels
+from hearing_aid.analysis.validity.channels import Activity
 from hearing_aid.analysis.validity.overwritten import find_overwritten
 from hearing_aid.analysis.validity.witnesses import Testimony, describe_slip
 from hearing_aid.audio import Audio
 from hearing_aid.audio.events import FRAME_S, KINDS, Ear, Kind, to_mask
-from hearing_aid.audio.levels import BANDS_HZ, CLIPPED, Levels, db, in_bands, in_stimulus_time
-from hearing_aid.audio.spectra import moving_mean
+from hearing_aid.audio.levels import BANDS_HZ, CLIPPED, Levels, in_bands, in_stimulus_time
 from hearing_aid.audio.stimulus import marker_spans_s
 from hearing_aid.records.run import Problem
 from hearing_aid.records.take import Take
@@ -165,9 +165,9 @@ class EarChecks:
 
     def _unrecognised(self, rig: Testimony) -> Problem:
         """The level and its ups and downs tell the noise of a dead input from sound."""
-        level_db = db(moving_mean(self.heard.sum(axis=1), 21, axis=0))
-        marker_db = db(self._played[self.levels.markers[0]].sum(axis=1).mean())
-        if level_db.max() - np.median(level_db) < 4 and level_db.max() < marker_db:
+        marker = self._played[self.levels.markers[0]].sum(axis=1).mean()
+        soft = np.median(self.heard.sum(axis=1)) < marker
+        if soft and not Activity(self._aligned.recording_power[self.ear]).lively:
             return problem("silent", f"The {self.ear} ear holds only noise.", self.ear)
         if rig.heard_right:
             message = f"The stimulus cannot be made out in what the {self.ear} aid gives."

@@ -6,7 +6,9 @@ from hearing_aid.analysis.aligned import AlignedTake
 from hearing_aid.analysis.validity.channels import same_ear
 from hearing_aid.analysis.validity.ears import EarChecks, cut
 from hearing_aid.analysis.validity.witnesses import Testimony, hear_witnesses
+from hearing_aid.audio import Audio
 from hearing_aid.audio.levels import BANDS_HZ, in_bands
+from hearing_aid.audio.stimulus import marker_spans_s
 from hearing_aid.intelligibility.audiogram import nal_rp_gain_db
 from hearing_aid.records.run import Problem
 from hearing_aid.records.take import Take
@@ -49,16 +51,20 @@ def _check_ears(aligned: AlignedTake, ears: list[EarChecks], rig: Testimony) -> 
     found = list(dict.fromkeys(filter(None, (ear.find_problem(rig) for ear in ears))))
     codes = [one.code for one in found]
     wired = len(ears) == 2 and take.witnesses.has_card
-    # A loud tone is the same in two real ears too, so only the first marker and its silences are compared.
-    lead_s = take.programme_s[0] + max(ears[0].alignment.lag_s, 0)
-    lead = take.recording.read(0, round(lead_s * take.recording.rate_hz))
-    if wired and "wired-through" not in codes and same_ear(lead):
+    if wired and "wired-through" not in codes and same_ear(_first_marker(take, ears[0].alignment.lag_s)):
         return [problem("duplicated-ears", "Both channels hold the same ear.")]
     if codes == ["dropout"] * len(ears) and take.witnesses.flagged:
         return [problem("dropout", f"{found[0].message} The card reported it.", proven=True)]
     if wired and not found and _swapped(aligned, *ears):
         return [problem("swapped-ears", "Each channel has the gain of the other ear's audiogram.")]
     return found
+
+
+def _first_marker(take: Take, lag_s: float) -> Audio:
+    """A tone can be the same in two real ears, but noise cannot."""
+    rate_hz = take.recording.rate_hz
+    start, stop = (round((at_s + lag_s) * rate_hz) for at_s in marker_spans_s(take.programme_s)[0])
+    return Audio(take.recording.read(start, stop), rate_hz)
 
 
 def _lone_aid_fault(ears: list[EarChecks], rig: Testimony) -> list[Problem]:

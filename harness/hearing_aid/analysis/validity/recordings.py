@@ -2,14 +2,14 @@
 
 from collections.abc import Iterator, Sequence
 
+from hearing_aid.analysis.validity.evidence import Evidence
 from hearing_aid.audio.events import EARS
-from hearing_aid_models.annotation.evidence import Evidence
 
 _CHECK = "Check the aid's battery, the cables and the recorder's inputs"
 
 
 def objections(evidence: Sequence[Sequence[Evidence]], has_reference: bool) -> Iterator[str]:
-    """Reasons not to judge, the plainest first. `evidence` has each ear's for each stretch."""
+    """Yield the reasons not to judge, the plainest first. `evidence` is by stretch, then by ear."""
     ears = list(zip(*evidence, strict=True))
     names = [f"the {ear} ear" for ear in EARS] if len(ears) > 1 else ["the recording"]
     for name, ear in zip(names, ears, strict=True):
