@@ -26,6 +26,7 @@ SIMULATOR = "[rigs.simulator]\nsimulated = true\n"
 CONFIG = """
 scenarios = "scenarios"
 repeats = 2
+keep_simulated_audio = true
 
 [detector]
 frozen_set = "frozen"

@@ -43,6 +43,7 @@ class Settings(Schema):
     results: PathText = "results"
     baselines: PathText = "baselines"
     baseline_audio: PathText = "baseline-audio"
+    keep_simulated_audio: bool = Field(False, description="Also of scenarios that passed.")
     detector: DetectorSettings = DetectorSettings()
     limits: Limits = Limits()
     rigs: dict[str, RigSettings] = {}

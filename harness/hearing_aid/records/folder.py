@@ -156,6 +156,20 @@ def store_audio(folder: Path, stem: str, audio: Audio) -> StoredFile:
     return stored(folder, path)
 
 
+def store_take(folder: Path, item: str, record: TakeRecord, take: Take) -> TakeRecord:
+    """Write a take's recording and what was played, and return the record with these files."""
+    stem, peak_pa = take_stem(item, record), float(np.abs(take.stimulus.samples).max())
+    reference = Audio(take.stimulus.samples / peak_pa, take.stimulus.rate_hz)
+    return record.model_copy(
+        update={
+            "recording": store_audio(folder, stem, take.recording),
+            "channels": dict(take.channels),
+            "reference": store_audio(folder, f"{stem}.ref", reference),
+            "reference_full_scale_pa": peak_pa,
+        }
+    )
+
+
 def verified(folder: Path, file: StoredFile) -> Path:
     """The path of a stored file that is inside the run and has not changed."""
     path = folder / file.path

@@ -291,6 +291,8 @@ class RunRecord(Schema):
     """Of all baseline files of that aid and group. Every verdict of the run rests on this one state."""
     simulated_aid: dict[str, JsonValue] | None = None
     """The settings of the built-in model, if that stood in for the aids."""
+    build: dict[str, JsonValue] | None = None
+    """The table of the firmware build, if that did."""
     config_sha256: str = ""
     """Of the aid's profile, the scenarios and the limits."""
     seed: int

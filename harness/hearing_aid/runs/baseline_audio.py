@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from hearing_aid.baselines.audio import can_simulate, simulated_takes
+from hearing_aid.baselines.audio import baseline_takes
 from hearing_aid.errors import HearingAidError
 from hearing_aid.records.folder import read_take, safe_name, store_audio
 from hearing_aid.records.run import ItemRecord
@@ -18,9 +18,9 @@ def with_baseline_audio(item: ItemRecord, plan: Plan, run_folder: Path) -> ItemR
     try:
         if store.has_audio(baseline.takes[0].recording):
             take = read_take(store.audio_folder, baseline.takes[0])
-        elif can_simulate(baseline) and plan.rigs:
+        elif baseline.simulated_aid is not None and plan.rigs:
             case = next(case for case in plan.cases if case.name == item.name)
-            take = next(simulated_takes(baseline, case, plan.project, plan.rigs[0]))
+            take = next(baseline_takes(baseline, case, plan.project, plan.rigs[0]))
         else:
             return item
     except HearingAidError:  # No verdict rests on this audio.

@@ -13,7 +13,13 @@ from hearing_aid.project.scenario import Scenario
 from hearing_aid.records import folder as disk
 from hearing_aid.records.run import RunRecord
 from hearing_aid.runs.plan import Plan
-from hearing_aid.runs.writer import in_planned_order, joined_plans, new_id, refuse_other_firmware
+from hearing_aid.runs.writer import (
+    in_planned_order,
+    joined_plans,
+    joined_requirements,
+    new_id,
+    refuse_other_firmware,
+)
 
 
 def merge(shards: Sequence[Path], folder: Path, project: Project, scenarios: Sequence[Scenario]) -> RunRecord:
@@ -30,7 +36,7 @@ def merge(shards: Sequence[Path], folder: Path, project: Project, scenarios: Seq
             "tester": ", ".join(dict.fromkeys(one.tester for one in runs)),
             "rigs": tuple(dict.fromkeys(rig for one in runs for rig in one.rigs)),
             "model": max((one.model for one in runs), key=lambda model: model.mcc is not None),
-            "requirements": {test: ids for one in runs for test, ids in one.requirements.items()},
+            "requirements": joined_requirements(*(one.requirements for one in runs)),
             "planned": joined_plans(*(one.planned for one in runs)),
         }
     )

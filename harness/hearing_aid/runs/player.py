@@ -7,12 +7,9 @@ from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from pathlib import Path
 
-import numpy as np
-
 from hearing_aid.analysis.detection import Detector
 from hearing_aid.analysis.measures import Measure
 from hearing_aid.analysis.take_records import analysed
-from hearing_aid.audio import Audio
 from hearing_aid.audio.events import Ear
 from hearing_aid.errors import HearingAidError
 from hearing_aid.files import text_sha256
@@ -225,15 +222,7 @@ class Player:
             pending.result()
 
     def _store(self, request: _Request, record: TakeRecord, take: Take) -> None:
-        stem = disk.take_stem(self.item, record)
-        peak_pa = float(np.abs(take.stimulus.samples).max())
-        reference = Audio(take.stimulus.samples / peak_pa, take.stimulus.rate_hz)
-        files = {
-            "recording": disk.store_audio(self.folder, stem, take.recording),
-            "reference": disk.store_audio(self.folder, f"{stem}.ref", reference),
-            "reference_full_scale_pa": peak_pa,
-        }
-        self._finish(self._analysed(request, record.model_copy(update=files), take))
+        self._finish(self._analysed(request, disk.store_take(self.folder, self.item, record, take), take))
 
     def _analysed(
         self, request: _Request, record: TakeRecord, take: Take, *, known_valid: bool = False

@@ -1,12 +1,14 @@
 """Judging a stored run again, with today's limits, baselines and model, and no rig."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from pathlib import Path
 
 from hearing_aid.errors import HearingAidError
 from hearing_aid.project.config import Aid
 from hearing_aid.records import folder as disk
-from hearing_aid.records.run import RunRecord
+from hearing_aid.records.run import RunRecord, TakeRecord
+from hearing_aid.runs.kept_audio import lacks_audio, with_audio
+from hearing_aid.runs.plan import Plan
 
 
 def read_replayable(source: Path, aid: Aid) -> RunRecord:
@@ -25,12 +27,16 @@ def read_replayable(source: Path, aid: Aid) -> RunRecord:
     return run
 
 
-def copy_takes(run: RunRecord, source: Path, folder: Path, names: Collection[str]) -> None:
+def copy_takes(plan: Plan, source: Path, folder: Path, names: Collection[str]) -> None:
     """Valid takes lose what the old model found, so that they are analysed again. Invalid ones stay so."""
-    for item in run.items:
-        for take in item.takes if item.name in names else ():
+    assert plan.replayed
+    for item in (item for item in plan.replayed.items if item.name in names):
+        takes: Sequence[TakeRecord] = item.takes
+        if lacks_audio(item):
+            takes = with_audio(plan.replayed, item, plan.cases, plan.project, folder)
+        for take in takes:
             if not take.problems:
                 take = take.model_copy(update={"labels": None, "events": (), "measures": {}})
-            for file in disk.files_of(take):
+            for file in () if lacks_audio(item) else disk.files_of(take):
                 disk.copy_in(folder, source, file)
             disk.write_take_record(folder, item.name, take)

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from hearing_aid.analysis.detection import Detector
 from hearing_aid.analysis.take_records import analysed
-from hearing_aid.baselines.audio import can_simulate, simulated_takes
+from hearing_aid.baselines.audio import baseline_takes
 from hearing_aid.errors import HearingAidError
 from hearing_aid.gates.comparable import CONDITIONS, RESCORABLE, differences
 from hearing_aid.gates.detector import judge_detector, score_detector
@@ -96,12 +96,12 @@ class Rescoring:
         store = self.plan.baselines
         if not new_acoustics and all(store.has_audio(take.recording) for take in baseline.takes):
             return baseline, (read_take(store.audio_folder, take) for take in baseline.takes)
-        if not can_simulate(baseline):
+        if baseline.simulated_aid is None:
             lack = "The simulated acoustics have changed" if new_acoustics else "Its audio is missing"
             remedy = "" if baseline.conditions.simulated else f"Restore {store.audio_folder}, or: "
             raise HearingAidError(f"{lack}. {remedy}Run the accepted firmware again, and accept that.")
         baseline = _reseeded(baseline) if new_acoustics else baseline
-        return baseline, simulated_takes(baseline, case, self.plan.project, self.plan.rigs[0])
+        return baseline, baseline_takes(baseline, case, self.plan.project, self.plan.rigs[0])
 
 
 def _over(old: TakeRecord, new: TakeRecord) -> TakeRecord:

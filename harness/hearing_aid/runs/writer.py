@@ -4,7 +4,7 @@ import getpass
 import secrets
 import shutil
 import threading
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from datetime import UTC, datetime
 from importlib.metadata import version
@@ -17,6 +17,7 @@ from hearing_aid.files import remove
 from hearing_aid.records import folder as disk
 from hearing_aid.records.run import ItemRecord, ModelRecord, RigRecord, RunRecord
 from hearing_aid.runs.baseline_audio import with_baseline_audio
+from hearing_aid.runs.kept_audio import delete_spare_audio, without_spare_audio
 from hearing_aid.runs.link import RunStart
 from hearing_aid.runs.locks import hold_folder
 from hearing_aid.runs.plan import Plan
@@ -114,14 +115,18 @@ class RunWriter:
 
     def finish(self) -> None:
         """Also after an interruption: what is missing then makes the run incomplete."""
-        self._save(finished=datetime.now(UTC))
+        with self._threads:
+            whole = self.run
+            kept = whole if self.plan.project.settings.keep_simulated_audio else without_spare_audio(whole)
+            self._save(items=kept.items, finished=datetime.now(UTC))
+            delete_spare_audio(whole, kept, self.folder)
 
     def close(self) -> None:
         self._lock.release()
 
     def _start(self, start: RunStart) -> None:
         plan, earlier = self.plan, self._earlier
-        design = plan.aid.profile.simulated
+        design, build = plan.aid.profile.simulated, plan.aid.profile.build
         done = {item.name for item in earlier.items} if earlier else set()
         _refuse_if_no_room(self.folder, plan.disk_bytes(set(start.selected) - done))
         self.run = earlier or RunRecord(
@@ -134,7 +139,8 @@ class RunWriter:
             config_sha256=plan.config_sha256,
             seed=plan.seed,
             simulated=plan.simulated,
-            simulated_aid=design.model_dump(mode="json") if design and plan.simulated else None,
+            simulated_aid=design.model_dump(mode="json") if design and plan.simulated and not build else None,
+            build=build.model_dump(mode="json") if build and plan.simulated else None,
             replay_of=plan.replayed and plan.replayed.id,
             rigs=plan.replayed.rigs if plan.replayed else (),
             model=start.model,
@@ -148,12 +154,15 @@ class RunWriter:
             unused_baselines=_unused_baselines(plan),
         )
         if plan.replayed and self._source:
-            copy_takes(plan.replayed, self._source, self.folder, set(start.selected))
+            self.run = self.run.model_copy(
+                update={"simulated_aid": plan.replayed.simulated_aid, "build": plan.replayed.build}
+            )
+            copy_takes(plan, self._source, self.folder, set(start.selected))
         for partial in self.folder.glob(f"{disk.TAKES}/*/.*.partial"):
             remove(partial)
         self._save(
             planned=joined_plans(self.run.planned, start.planned),
-            requirements=self.run.requirements | start.requirements,
+            requirements=joined_requirements(self.run.requirements, start.requirements),
             # A rig that failed its check in an earlier sitting made no take, and gets a new check.
             rigs=tuple(rig for rig in self.run.rigs if plan.replayed or not rig.problems),
             baselines_sha256=plan.baselines.state_sha256,
@@ -181,6 +190,11 @@ def joined_plans(*plans: Sequence[str]) -> tuple[str, ...]:
     names = dict.fromkeys(name for planned in plans for name in planned)
     read = {name.partition("::")[0] for name in names if "::" in name}
     return tuple(name for name in names if name not in read)
+
+
+def joined_requirements(*tables: Mapping[str, tuple[str, ...]]) -> dict[str, tuple[str, ...]]:
+    joined = {test: requirements for table in tables for test, requirements in table.items()}
+    return {test: joined[test] for test in joined_plans(list(joined))}
 
 
 def in_planned_order(items: Sequence[ItemRecord], planned: Sequence[str]) -> tuple[ItemRecord, ...]:

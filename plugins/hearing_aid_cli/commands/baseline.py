@@ -1,6 +1,7 @@
 """`hearing-aid baseline`: accept, show, pin, retire and rescore."""
 
 import getpass
+import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -64,9 +65,13 @@ def accept(
     """Make the valid takes of stored runs the baseline, after showing the difference."""
     from hearing_aid.baselines import accept as accepting
     from hearing_aid.project.config import find_config, load_project
+    from hearing_aid.project.scenario_files import load_scenarios
     from hearing_aid.records.baselines import Approval
+    from hearing_aid.runs.kept_audio import with_the_builds_audio
+    from hearing_aid_scenarios import BUILT_IN
 
-    proposal = accepting.propose(load_project(find_config([Path(), *runs])), runs, scenarios or ())
+    project = load_project(find_config([Path(), *runs]))
+    proposal = accepting.propose(project, runs, scenarios or ())
     store = proposal.store
     simulated = "SIMULATED. " if proposal.runs[0].simulated else ""
     typer.echo(f"{simulated}Firmware {proposal.firmware} as the baseline of {store.aid} on {store.group}:")
@@ -90,7 +95,12 @@ def accept(
         return
     if someone_can_answer() and not yes and (accept_failed or not proposal.failures):
         typer.confirm("Accept?", abort=True)
-    accepting.accept(proposal, Approval(by=by, reason=reason), failed_too=accept_failed)
+    with tempfile.TemporaryDirectory() as scratch:
+        if proposal.runs[0].build:
+            proposal = with_the_builds_audio(
+                proposal, load_scenarios(project, BUILT_IN), project, Path(scratch)
+            )
+        accepting.accept(proposal, Approval(by=by, reason=reason), failed_too=accept_failed)
     typer.echo(f"Accepted. Commit {store.home}; the audio is in {store.audio_folder}.")
 
 
