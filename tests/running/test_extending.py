@@ -9,6 +9,7 @@ import pytest
 from hearing_aid import api
 from hearing_aid.errors import HearingAidError
 from hearing_aid.runs import measure_table
+from support.lab_plugin import ToneDetector
 from support.needs import CHECKOUT
 
 GUIDE = re.search(r"```python\n(.*?)```", (CHECKOUT / "docs/extending.md").read_text("utf-8"), re.DOTALL)[1]
@@ -19,7 +20,8 @@ simulated = { gain_db = 4 }
 """
 
 
-def test_the_guides_measure_reaches_gate_junit_trend_and_sign_off(lab):
+def test_the_guides_measure_reaches_gate_junit_trend_and_sign_off(lab, monkeypatch):
+    monkeypatch.setattr("hearing_aid_models.loading.load_detector", ToneDetector)
     assert len(GUIDE.splitlines()) < 30
     lab.write("conftest.py", GUIDE)
     lab.edit("[aids.dead]", LOUD + "[aids.dead]")
