@@ -62,7 +62,7 @@ class Pairing:
     verdicts: list[str]
     failed_gates: list[list[str]]
     changes: list[Change]
-    """Each quantity and ear has one, at the point that changed most. The largest comes first."""
+    """Each quantity and ear has one, at its most telling point. The largest comes first."""
     charts: list[Chart]
     unlike: list[str]
     """These are the conditions in which the two differ."""
@@ -76,7 +76,8 @@ def write_comparison(first: Path, second: Path, page: Path) -> Path:
     shared = {name: one for name, one in runs[1].measures.items() if versions.get(name) == one.version}
     pairings = [_pair(name, items[0].get(name), items[1].get(name), shared) for name in names]
     pairings.sort(key=lambda one: (len(set(one.verdicts)), *(c.size for c in one.changes[:1])), reverse=True)
-    worst_ears = {(c.case, c.quantity.id): c for one in pairings for c in reversed(one.changes) if c.size}
+    changes = sorted((change for one in pairings for change in one.changes if change.size), key=_concern)
+    worst_ears = {(change.case, change.quantity.id): change for change in changes}
     return write_page(
         page,
         "comparison.html",
@@ -91,6 +92,11 @@ def write_comparison(first: Path, second: Path, page: Path) -> Path:
 
 def _rank(change: Change) -> tuple[float, float]:
     return change.size, abs(change.difference)
+
+
+def _concern(change: Change) -> tuple[bool, float, float]:
+    """Within one quantity, a change for the better must not hide one for the worse."""
+    return change.is_worse and change.size >= 1, *_rank(change)
 
 
 def _pair(
@@ -135,7 +141,7 @@ def _changes(
                 for point, values in new[ear].items()
                 if point in old[ear]
             ]
-            yield from sorted(changes, key=_rank)[-1:]
+            yield from sorted(changes, key=_concern)[-1:]
 
 
 def _cautions(first: RunRecord, second: RunRecord) -> Iterator[str]:

@@ -42,9 +42,11 @@ def failure_spots(run: RunRecord) -> Spots:
 def _spot(gate: GateResult, item: ItemRecord, take: TakeRecord) -> Spot:
     """A gate may name no ear or no time. The take's events then fill them in."""
     at_s = gate.worst_at_s
-    if at_s is None and volume_sweeps(item):
-        rising = (one for sweep in volume_sweeps(item) for one in sweep if one.recording)
-        take = next((one for one in rising if any(e.ear in (gate.ear, None) for e in one.events)), take)
+    rising = [one for sweep in volume_sweeps(item) for one in sweep if one.recording]
+    # A search leads to its first step with an artefact, unless the gate is about the judged take itself.
+    if at_s is None and gate.point is None and rising:
+        marked = (one for one in rising if any(event.ear in (gate.ear, None) for event in one.events))
+        take = next(marked, rising[-1])
     events = [event for event in take.events if not gate.ear or event.ear in (gate.ear, None)]
     # A failure at some frequency lasts through the take, so the take's artefacts say nothing about it.
     if at_s is None and events and not isinstance(gate.point, int | float):

@@ -91,7 +91,7 @@ def view_take(
             images.get(ear),
             [_event_box(event, take, highest_hz) for event in take.events if event.ear in (ear, None)],
             _movement_boxes(take, ear, lag_s),
-            _baseline_paths(item, ear, lag_s),
+            {} if take.leading else _baseline_paths(item, ear, lag_s),
         )
         for ear in take.channels
         if take.duration_s > 0 and (images or take.events)

@@ -85,7 +85,7 @@ def test_a_pass_against_a_new_baseline_says_so(tmp_path, trend):
     item = made.scenario()
     item = made.changed(item, baseline=made.changed(item.baseline, sha256="e" * 64))
     made.store(tmp_path / "later", item, night=1, firmware="build-1")
-    assert "Good again build-1 2026-03-02 02:00:00 UTC That was against a new baseline." in trend()
+    assert "Good again build-1 2026-03-02 02:00:00 UTC, v2 That was against a new baseline." in trend()
 
 
 def test_the_firmware_is_not_blamed_in_a_run_whose_detector_failed(tmp_path, trend):
