@@ -51,7 +51,7 @@ def _lower_case(table: Any) -> Any:
 class Scenario(Schema):
     name: str = Field(min_length=1, max_length=200)
     description: str = ""
-    source: str = Field("", exclude=True, description="Where it was written, for messages.")
+    source: str = Field("", exclude=True, description="The file or test that it comes from, for messages.")
     audio: Path | None = None
     generate: Generated | None = None
     start_s: float = Field(0, ge=0)
