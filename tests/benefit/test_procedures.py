@@ -52,7 +52,7 @@ def run(tmp_path):
             else Mock(simulated=True, rig_group="bench", rig_ears=EARS, coupler="flat", acoustics="")
         )
         plan = Plan(project, project.aid("new"), scenarios, rigs, 0, replayed)
-        detector = Mock(sha256="stand-in", detect=lambda *_: list(events))
+        detector = Mock(["sha256", "detect"], sha256="stand-in", detect=lambda *_: list(events))
         journal = Mock(folder=tmp_path / folder, run_folder=tmp_path / folder)
         runner = Runner(plan, detector, journal, load_learner)
         try:

@@ -16,7 +16,7 @@ GUIDE = re.search(r"```python\n(.*?)```", (CHECKOUT / "docs/extending.md").read_
 LOUD = """[aids.loud]
 audiogram = "N3"
 baseline = "good"
-simulated = { gain_db = 4 }
+simulated = { gain_db = 6 }
 """
 
 

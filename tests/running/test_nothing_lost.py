@@ -156,7 +156,7 @@ def test_a_run_is_never_overwritten_or_written_by_two(lab, half_done):
 def test_an_edited_record_is_not_sealed_again(lab):
     result = lab.pytest("-k", "hiss", aid="howling")
     lab.edit('"failed"', '"passed"', result.folder / "run.json")
-    assert "has changed since the run finished" in lab.pytest(aid="howling", resume=result.folder).text
+    assert "has changed since the run wrote it" in lab.pytest(aid="howling", resume=result.folder).text
     assert "has changed since" in str(lab.command("merge", result.folder, "--out", "merged").exception)
 
 
@@ -257,8 +257,8 @@ def test_merging_refuses_what_is_not_one_run(lab):
 
 
 def test_a_record_of_an_unknown_version_or_with_a_path_outside_is_refused(serial, tmp_path):
-    (tmp_path / "run.json").write_text(json.dumps({"format_version": 2, "new": 1}))
-    with pytest.raises(HearingAidError, match="format version 2 is unknown"):
+    (tmp_path / "run.json").write_text(json.dumps({"format_version": 3, "new": 1}))
+    with pytest.raises(HearingAidError, match="format version 3 is unknown"):
         disk.read_run(tmp_path)
     with pytest.raises(HearingAidError, match="outside the run"):
         disk.verified(serial.folder, StoredFile(path=f"../{serial.folder.name}/run.json", sha256=""))

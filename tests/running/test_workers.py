@@ -15,7 +15,7 @@ from support.ssh import ssh_server
 KILLER = """
 import os, signal
 from hearing_aid.rigs.simulated import Simulator
-from hearing_aid.runs.plan import take_seed
+from hearing_aid.records.seeds import take_seed
 
 def pytest_configure(config):
     play = Simulator.play

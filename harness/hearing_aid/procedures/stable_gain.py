@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from hearing_aid.analysis.measures import Measure
-from hearing_aid.audio import Audio
+from hearing_aid.audio import REFERENCE_PA, Audio
 from hearing_aid.audio.events import KINDS, Ear, frame_count, to_mask
 from hearing_aid.audio.spectra import BIN_HZ, moving_mean, power_spectrogram
 from hearing_aid.errors import HearingAidError
@@ -26,8 +26,9 @@ RINGING_DB = 9
 """How far a peak has outgrown the volume when the loop gain reaches 1. A compressor holds it about there."""
 ARTEFACT_SHARE = 0.2
 GAIN_SHORTFALL_DB = 4
-TONE_DB = 30
-"""A peak this far over the rest of the spectrum, at the end of a pause, is a howl."""
+TONE_DB = 20
+"""At the end of a pause, a howl stands this far over the rest of the spectrum,
+and lies within as much of the take's level."""
 
 
 def _quantity(id: str, floor_db: float | None, floor_key: str, **more: Any) -> Quantity:
@@ -88,8 +89,7 @@ class _Search:
 
     def _limit_db(self, ear: Ear) -> float:
         stable_db = tried_db = self._settings.start_db
-        pause_db = self._pause_db(self._start, ear)
-        if not self._holds(stable_db, ear) or pause_db.max() - np.median(pause_db) > TONE_DB:
+        if not self._holds(stable_db, ear) or self._howls_at_the_start(ear):
             raise HearingAidError(
                 f"The {ear} aid is not stable even at `start_db` ({stable_db:g} dB), so its stable gain lies "
                 "somewhere below. Lower `start_db`."
@@ -129,6 +129,12 @@ class _Search:
             and fmean(rises_db) > raised_db - GAIN_SHORTFALL_DB
             and ringing_db < RINGING_DB
         )
+
+    def _howls_at_the_start(self, ear: Ear) -> bool:
+        """Later steps are compared with the first, so that one needs a test that rests on no other."""
+        pause_db_spl = self._pause_db(self._start, ear) - 20 * np.log10(REFERENCE_PA)
+        loud_db_spl = self._start.measures[ear].level_db_spl - TONE_DB
+        return bool(pause_db_spl.max() > max(np.median(pause_db_spl) + TONE_DB, loud_db_spl))
 
     def _pause_db(self, take: TakeRecord, ear: Ear) -> np.ndarray:
         """The spectrum at the end of the pause, from 500 Hz up."""

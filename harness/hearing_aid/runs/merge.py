@@ -3,6 +3,7 @@
 import shutil
 from collections import Counter
 from collections.abc import Sequence
+from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -97,6 +98,8 @@ def _write(run: RunRecord, shards: Sequence[Path], runs: Sequence[RunRecord], fo
         disk.write_run(draft, run)
     except BaseException:
         shutil.rmtree(draft, ignore_errors=True)
+        with suppress(OSError):  # It stays if it holds anything else.
+            folder.rmdir()
         raise
     for path in sorted(draft.iterdir(), key=lambda path: path.name == disk.RECORD_NAME):
         patiently(path.replace, folder / path.name)
