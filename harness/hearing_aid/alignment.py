@@ -16,6 +16,7 @@ from hearing_aid.audio.spectra import moving_mean, power_spectrogram
 SEARCH_FRAMES = frame_count(5.1)
 _STRETCH_FRAMES = frame_count(20)
 _ECHO_FRAMES = frame_count(0.15)
+_FEW_LAGS = 40  # Up to this many are quicker to try one by one than by transform.
 _MAX_STRETCHES = 8
 _MAX_DRIFT = 1000e-6
 _CHANCE_SCORE = 5.5
@@ -114,7 +115,8 @@ def _contours(bands: np.ndarray) -> np.ndarray:
 
 def _levels(bands: np.ndarray, floor: float) -> np.ndarray:
     """Each band's log power over this share of its mean. Silence is 0."""
-    levels = bands / (bands.mean(axis=-2, keepdims=True) * floor + np.float32(bands.mean() * 1e-5 + 1e-30))
+    means = np.full((1, bands.shape[-2]), 1 / bands.shape[-2], dtype=np.float32) @ bands
+    levels = bands * (1 / (means * floor + np.float32(means.mean() * 1e-5 + 1e-30)))
     levels += 1
     return np.log(levels, out=levels)
 
@@ -125,18 +127,26 @@ def _changes(bands: np.ndarray) -> np.ndarray:
     changes = np.zeros_like(levels)
     np.subtract(levels[..., 2:, :], levels[..., :-2, :], out=changes[..., 1:-1, :])
     np.clip(changes, -1.5, 1.5, out=changes)
-    changes -= 0.7 * changes.mean(axis=-1, keepdims=True)
+    changes -= changes @ np.full((changes.shape[-1], 1), 0.7 / changes.shape[-1], dtype=np.float32)
     return changes
 
 
+def _correlate(heard: np.ndarray, played: np.ndarray, lags: np.ndarray) -> np.ndarray:
+    if len(lags) <= _FEW_LAGS:
+        pairs = ((heard[:, max(lag, 0) :], played[max(-lag, 0) :]) for lag in lags.tolist())
+        cut = ((one[:, : len(other)], other[: one.shape[1]]) for one, other in pairs)
+        return np.stack([one.reshape(len(heard), -1) @ other.ravel() for one, other in cut], axis=1)
+    size = scipy.fft.next_fast_len(int(max(heard.shape[1] - lags[0], len(played) + lags[-1])) + 1, real=True)
+    cross = np.vecdot(scipy.fft.rfft(played, size, axis=0), scipy.fft.rfft(heard, size, axis=1))
+    return scipy.fft.irfft(cross, size).take(lags, axis=1, mode="wrap")
+
+
 class _Correlation:
-    """Of `heard` (channels, frames, bands) with `played` (frames, bands), shaped (channels, lags)."""
+    """It correlates `heard` (channels, frames, bands) with `played` (frames, bands), at each lag."""
 
     def __init__(self, heard: np.ndarray, played: np.ndarray, lags: np.ndarray) -> None:
         frames, self._bands, self._lags = heard.shape[1], heard.shape[2], lags
-        size = scipy.fft.next_fast_len(int(max(frames - lags[0], len(played) + lags[-1])) + 1, real=True)
-        cross = np.vecdot(scipy.fft.rfft(played, size, axis=0), scipy.fft.rfft(heard, size, axis=1))
-        self.raw = scipy.fft.irfft(cross, size).take(lags, axis=1, mode="wrap")
+        self.raw = _correlate(heard, played, lags)
         self._heard_energy, self._played_energy = np.vecdot(heard, heard), np.vecdot(played, played)
         # Dividing by what should have been heard counts against a lag at which some of it is missing.
         total = np.r_[0, self._played_energy.cumsum()]

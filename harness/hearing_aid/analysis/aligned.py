@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import ClassVar
 
 import numpy as np
 
@@ -14,8 +15,35 @@ from hearing_aid.audio.spectra import power_spectrogram, read_padded
 from hearing_aid.project.fitting import Fitting
 from hearing_aid.records.take import Take
 
-_SPARE_FRAMES = frame_count(0.3)
 _AID_FRAMES = frame_count(LONGEST_AID_DELAY_S)
+
+
+class Played:
+    """What is computed from a stimulus alone. The repeats of a scenario share it."""
+
+    _last: ClassVar["Played | None"] = None
+
+    def __init__(self, stimulus: Audio, programme_s: tuple[float, float]) -> None:
+        self.stimulus = Audio(stimulus.samples.copy(), stimulus.rate_hz)
+        self.programme_s = programme_s
+        self.power = power_spectrogram(stimulus)[0]
+        """Shaped (frames, bins)."""
+        self.power.flags.writeable = False
+
+    @classmethod
+    def of(cls, take: Take) -> "Played":
+        last = cls._last
+        alike = last and (last.stimulus.rate_hz, last.programme_s) == (
+            take.stimulus.rate_hz,
+            take.programme_s,
+        )
+        if not (last and alike and np.array_equal(last.stimulus.samples, take.stimulus.samples)):
+            last = cls._last = cls(take.stimulus, take.programme_s)
+        return last
+
+    @cached_property
+    def probes(self) -> Probes:
+        return Probes(self.stimulus, self.programme_s)
 
 
 class Spectra:
@@ -32,18 +60,13 @@ class Spectra:
         return Audio(np.multiply(recording.samples.T, scales_pa, order="C").T, recording.rate_hz)
 
     @cached_property
-    def stimulus(self) -> np.ndarray:
-        """Shaped (frames, bins)."""
-        return power_spectrogram(self.take.stimulus)[0]
+    def played(self) -> Played:
+        return Played.of(self.take)
 
     @cached_property
     def recording(self) -> np.ndarray:
         """Shaped (ears, frames, bins)."""
         return power_spectrogram(self.pressure)
-
-    @cached_property
-    def probes(self) -> Probes:
-        return Probes(self.take.stimulus, self.take.programme_s)
 
 
 @dataclass(frozen=True)
@@ -99,7 +122,7 @@ class AlignedTake:
     @property
     def stimulus_power(self) -> np.ndarray:
         """The stimulus's spectrogram in pascal squared, shaped (frames, bins)."""
-        return self.spectra.stimulus
+        return self.spectra.played.power
 
     @cached_property
     def recording_power(self) -> Mapping[Ear, np.ndarray]:
@@ -125,7 +148,7 @@ class AlignedTake:
 def align_take(take: Take, fitting: Fitting, speech: Audio | None = None) -> AlignedTake:
     """Find the stimulus in each ear. The take has no events yet."""
     spectra = Spectra(take)
-    found = dict(zip(take.ears, locate(spectra.pressure, spectra.recording, spectra), strict=True))
+    found = dict(zip(take.ears, locate(spectra.pressure, spectra.recording, spectra.played), strict=True))
     alignments = {ear: alignment for ear, (alignment, _) in found.items()}
     surest = max(alignments.values(), key=lambda one: one.confidence)
     for ear, one in alignments.items():
@@ -135,22 +158,22 @@ def align_take(take: Take, fitting: Fitting, speech: Audio | None = None) -> Ali
     return AlignedTake(take, fitting, alignments, (), speech, timings, spectra)
 
 
-def locate(sound: Audio, power: np.ndarray, spectra: Spectra) -> Iterator[tuple[Alignment, Timing]]:
+def locate(sound: Audio, power: np.ndarray, played: Played) -> Iterator[tuple[Alignment, Timing]]:
     """Find the stimulus in each channel of a sound, whose spectrogram is `power`."""
-    stimulus = spectra.stimulus
+    stimulus = played.power
     # A whole recording holds all of the stimulus, which leaves few lags to try.
     slack = max(power.shape[1] - len(stimulus), 0)
-    lags = find_lags(power, stimulus, -_SPARE_FRAMES, slack + _SPARE_FRAMES)
+    lags = find_lags(power, stimulus, -2, slack + _AID_FRAMES)
     if all(confidence < 0.5 for _, confidence in lags):
         far = find_lags(power, stimulus, -SEARCH_FRAMES, SEARCH_FRAMES)
         lags = far if any(confidence >= 0.5 for _, confidence in far) else lags
     for samples, heard, (lag, confidence) in zip(sound.samples.T, power, lags, strict=True):
-        timing = spectra.probes.timing(Audio(samples, sound.rate_hz), lag * FRAME_S, slack * FRAME_S)
-        yield _alignment(heard, spectra, lag * FRAME_S, confidence, timing), timing
+        timing = played.probes.timing(Audio(samples, sound.rate_hz), lag * FRAME_S, slack * FRAME_S)
+        yield _alignment(heard, played, lag * FRAME_S, confidence, timing), timing
 
 
 def _alignment(
-    heard: np.ndarray, spectra: Spectra, lag_s: float, confidence: float, timing: Timing
+    heard: np.ndarray, played: Played, lag_s: float, confidence: float, timing: Timing
 ) -> Alignment:
     """Join what the spectra and the waveform show.
 
@@ -158,14 +181,14 @@ def _alignment(
     loop can mislead them, a silent programme gives them little, and the drift of a long take blurs them.
     """
     slope, marker = timing.drift_ppm * 1e-6, timing.first or timing.last
-    blur_s = slope * spectra.take.stimulus.duration_s / 2
+    blur_s = slope * played.stimulus.duration_s / 2
     if marker is None:
         return Alignment(lag_s, 0, confidence)
     if abs(blur_s) > FRAME_S:
         lag_s = marker.lag_s + blur_s - slope * marker.start_s
-    elif confidence < 0.5 or (abs(lag_s - marker.lag_s) > FRAME_S and not timing.slips):
-        markers = spectra.stimulus.copy()
-        markers[slice(*map(frame_count, spectra.take.programme_s))] = 0
+    elif confidence < 0.5 or all(abs(lag_s - one.lag_s) > FRAME_S for one in (marker, timing.last or marker)):
+        markers = played.power.copy()
+        markers[slice(*map(frame_count, played.programme_s))] = 0
         near = round(marker.lag_s / FRAME_S)
         lag_s = find_lags(heard[None], markers, near - _AID_FRAMES, near + _AID_FRAMES)[0][0] * FRAME_S
     return Alignment(lag_s - blur_s, timing.drift_ppm, max(confidence, 0.5))

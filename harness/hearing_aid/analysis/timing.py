@@ -23,7 +23,7 @@ LONGEST_AID_DELAY_S = 0.04
 _STEEPEST_LINE_PPM = 5000
 _LEAST_DRIFT_S = 0.0002  # An aid's own processing moves the peak by less.
 _SAME_LAG_S = 0.00075
-_PROBE_EVERY_S = 0.3
+_PROBE_EVERY_S = 0.4
 _BLOCKS = 4
 _BLOCK_S = 0.04  # Short, so that an aid's frequency shift turns the phase little within a block.
 _BLOCK_STARTS_S = np.linspace(0.005, MARKER_S - _BLOCK_S - 0.005, _BLOCKS)
@@ -40,17 +40,19 @@ class Arrival:
     """A probe that was found. Its sound can come by several ways: past the aid, through it, off a wall."""
 
     start_s: float
-    lags_s: np.ndarray
+    lags_s: list[float]
     """One for each way, the strongest first."""
 
     @property
     def lag_s(self) -> float:
-        return float(self.lags_s[0])
+        return self.lags_s[0]
 
     def shift_s(self, other: "Arrival", expected_s: float, tolerance_s: float) -> float | None:
         """Return how much later `other` came by the same way, or None if that is not about as expected."""
-        shifts_s = np.r_[other.lags_s - self.lag_s, other.lag_s - self.lags_s]
-        return next(iter(shifts_s[np.abs(shifts_s - expected_s) <= tolerance_s].tolist()), None)
+        shifts_s = [lag_s - self.lag_s for lag_s in other.lags_s] + [
+            other.lag_s - lag_s for lag_s in self.lags_s
+        ]
+        return next((shift_s for shift_s in shifts_s if abs(shift_s - expected_s) <= tolerance_s), None)
 
 
 @dataclass(frozen=True)
@@ -89,7 +91,9 @@ class Probes:
         spectra = _spectra(stimulus, starts_s, _block_window(stimulus.rate_hz))
         usable = _is_wide(spectra)
         usable[[0, -1]] = True
-        self._starts_s, self._spectra = starts_s[usable], spectra[usable].conj()
+        # This turn of the phase puts the earliest lag that a window tries first in its correlation.
+        turn = (-1j) ** (np.arange(spectra.shape[-1]) % 4)
+        self._starts_s, self._spectra = starts_s[usable], spectra[usable].conj() * turn.astype(np.complex64)
 
     def timing(self, sound: Audio, lag_s: float, latest_s: float) -> Timing:
         """Find the probes in a mono sound, whose lag is likely `lag_s`, or else between 0 and `latest_s`."""
@@ -142,7 +146,9 @@ class Probes:
         """Return True if the stimulus holds this probe in its place, and not again this much later."""
         indices = self._starts_s.searchsorted([probe.start_s] * 2)
         here, there = self._look(self._stimulus, indices, np.array([0, shift_s]))
-        repeats = any(np.abs(one.lags_s - shift_s).min() < _SAME_LAG_S for one in (here, there) if one)
+        repeats = any(
+            abs(lag_s - shift_s) < _SAME_LAG_S for one in (here, there) if one for lag_s in one.lags_s
+        )
         return here is not None and abs(here.lag_s) < _SAME_LAG_S and not repeats
 
     def _look(self, sound: Audio, indices: np.ndarray, lags_s: np.ndarray) -> list[Arrival | None]:
@@ -161,7 +167,7 @@ class Probes:
         size = np.abs(cross)
         size += 1e-3 * size.mean(axis=-1, keepdims=True) + np.float32(1e-30)
         cross *= 1 / size  # Each frequency counts alike, so a howl or a hum hides nothing.
-        match = np.abs(scipy.fft.ifft(cross, 2 * _STEPS).take(np.arange(_STEPS) - _STEPS // 2, axis=-1))
+        match = np.abs(scipy.fft.ifft(cross, 2 * _STEPS)[..., :_STEPS])
         match *= match
         # A click matches anything, so the best block is left out.
         return match.sum(axis=1) - match.max(axis=1), lags_s - _BLOCK_S / 2
@@ -206,10 +212,10 @@ def _arrivals(starts_s: np.ndarray, profiles: np.ndarray, earliest_s: np.ndarray
     rows, steps = np.nonzero(peaks)
     before, at, after = (np.log(side[rows, steps] + 1e-12) for side in (before, at, after))
     lags_s = earliest_s[rows] + (steps + 1 + 0.5 * (after - before) / (2 * at - before - after)) * _STEP_S
-    lags_s = lags_s[np.lexsort((-at, rows))]
+    ranked_s = lags_s[np.lexsort((-at, rows))].tolist()
     edges = rows.searchsorted(np.arange(len(profiles) + 1)).tolist()
     return [
-        Arrival(start_s, lags_s[first:stop]) if first < stop else None
+        Arrival(start_s, ranked_s[first:stop]) if first < stop else None
         for start_s, first, stop in zip(starts_s.tolist(), edges, edges[1:], strict=False)
     ]
 

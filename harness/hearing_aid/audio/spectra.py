@@ -34,11 +34,16 @@ def power_spectrogram(
     position = np.arange(min(bins, size // 2 + 1)) * (BIN_HZ * fft_size / sound.rate_hz)
     below = np.minimum(position.astype(int), fft_size // 2 - 1)
     share = np.minimum(position - below, 1).astype(np.float32)[:, None]
+    on_grid = BIN_HZ * fft_size == sound.rate_hz
     for samples, out in zip(read_padded(sound, starts[0], starts[-1] + fft_size), power, strict=True):
         pieces = sliding_window_view(samples, fft_size)
         for at in range(0, len(starts), _BATCH_FRAMES):
             windowed = pieces[starts[at : at + _BATCH_FRAMES] - starts[0]]
             windowed *= window
+            batch = out[at : at + _BATCH_FRAMES, : len(below)]
+            if on_grid:
+                np.square(np.abs(scipy.fft.rfft(windowed)[:, : len(below)]), out=batch)
+                continue
             # With bins in rows, picking them copies whole rows.
             own = np.abs(scipy.fft.rfft(windowed.T, axis=0)[: below[-1] + 2])
             own *= own
@@ -46,7 +51,7 @@ def power_spectrogram(
             between -= lower
             between *= share
             between += lower
-            out[at : at + _BATCH_FRAMES, : len(below)] = between.T
+            batch[:] = between.T
     return power
 
 

@@ -20,8 +20,17 @@ _WINDOW_FRAMES = 11
 _SHORTEST_STOP_S = 0.15
 _FEWEST_BANDS = 2
 _WIDE_BANDS = 4
+_PROBE_BANDS = slice(4, 11)  # 800 to 3150 Hz
 _ABOVE_EXPANSION = pascal(52) ** 2  # An aid may leave softer sound unamplified on purpose.
 _LOUD = pascal(78) ** 2  # After this, a slow compressor may still hold the gain down at the last marker.
+
+
+@dataclass(frozen=True)
+class Stop:
+    seen_s: float
+    """When the aid was last seen to work. A pause in the programme may follow."""
+    start_s: float
+    came_back: bool
 
 
 @dataclass(frozen=True)
@@ -74,7 +83,7 @@ class AidLevels:
         programme = self.levels.played[self.levels.programme]
         return bool(moving_mean(programme[-frame_count(2) :].sum(axis=1), 31, axis=0).max() > _LOUD)
 
-    def stops_s(self) -> list[tuple[float, float]]:
+    def stops(self) -> list[Stop]:
         """Return the stretches in which the gain is suddenly gone, though it should be plain to hear.
 
         Each is held against the gain just before it. Noise reduction and compression lower the gain too, but
@@ -82,44 +91,38 @@ class AidLevels:
         """
         levels = self.levels
         played, heard = (moving_mean(one, _WINDOW_FRAMES, axis=0) for one in (levels.played, levels.heard))
-        unaided = played * 10 ** (self._least_db / 10) + 3 * levels.noise
-        total = played.sum(axis=1)
-        telling = total > _ABOVE_EXPANSION
+        telling = played.sum(axis=1) > _ABOVE_EXPANSION
         if not any(self.at_markers):
             telling[: levels.programme.start] = telling[levels.programme.stop :] = False
-        frames, stops = np.flatnonzero(telling), []
-        for start, stop in spans((heard < 2 * unaided).all(axis=1)).tolist():
-            first, last = frames.searchsorted([start, stop]).tolist()
-            if (last - first) * FRAME_S < _SHORTEST_STOP_S:
+        frames, played, heard = np.flatnonzero(telling), played[telling], heard[telling]
+        unaided = played * 10 ** (self._least_db / 10) + 3 * levels.noise
+        count, stops = frame_count(MARKER_S), []
+        for first, last in spans((heard < 2 * unaided).all(axis=1)).tolist():
+            if (last - first) * FRAME_S < _SHORTEST_STOP_S or last - first > len(frames) - count / 2:
                 continue
-            inside, count = frames[first:last], frame_count(MARKER_S)
-            beside = frames[max(first - count, 0) : first] if first > count / 2 else frames[last:][:count]
-            if not len(beside):
-                continue
-            then = played[beside].mean(axis=0)
-            gain = np.where(then > 0.01 * then.max(), heard[beside].mean(axis=0) / then, 0)
-            rise = np.maximum(np.maximum.accumulate(total[inside]) / total[beside].max(), 1)
-            expected = played[inside] * gain / rise[:, None]
-            plain = expected > 4 * unaided[inside]
-            due = (expected * plain).sum(axis=1)
-            missing = (due > 20 * (heard[inside] * plain).sum(axis=1)) & (due > 0.2 * expected.sum(axis=1))
-            if levels.markers[0].stop < start and stop < levels.markers[1].stop:
+            inside = slice(first, last)
+            beside = slice(max(first - count, 0), first) if first > count / 4 else slice(last, last + count)
+            missing = _missing(played[inside], heard[inside], unaided[inside], played[beside], heard[beside])
+            if frames[first] > levels.markers[0].start and frames[last - 1] < levels.markers[1].start:
                 # A feedback canceller can take a tone away while the aid works on.
-                missing &= (played[inside] > 0.003 * total[inside, None]).sum(axis=1) >= _WIDE_BANDS
+                wide = played[inside] > 0.003 * played[inside].sum(axis=1, keepdims=True)
+                missing &= wide.sum(axis=1) >= _WIDE_BANDS
             if missing.sum() * FRAME_S >= _SHORTEST_STOP_S:
-                stops.append((start * FRAME_S, stop * FRAME_S))
+                seen_s, start_s = (frames[[max(first - 1, 0), first]] * FRAME_S).tolist()
+                stops.append(Stop(seen_s, start_s, came_back=last < len(frames) - _WINDOW_FRAMES))
         return stops
 
     def leak_took_over(self, slip: Slip) -> bool:
         """Return True if the earlier of a slip's two lags may be that of sound that leaks past the aid."""
         earlier, later = (slip.before, slip.after) if slip.shift_s > 0 else (slip.after, slip.before)
-        over_leak_db = [
-            np.maximum(self.levels.gain_db(frames_of((one.start_s, one.start_s + MARKER_S))), self.unaided_db)
-            - self.unaided_db
-            for one in (earlier, later)
-        ]
-        low_db, high_db = np.median(np.array(over_leak_db)[:, 4:11], axis=1)  # the bands of the probes
+        low_db, high_db = (self._least_over_leak_db(one.start_s) for one in (earlier, later))
         return abs(slip.shift_s) < LONGEST_AID_DELAY_S and low_db < min(10, high_db - 2)
+
+    def _least_over_leak_db(self, start_s: float) -> float:
+        """Return the gain over the leak in the weaker half of a probe, since an aid can stop within one."""
+        halves = (frames_of((at_s, at_s + MARKER_S / 2)) for at_s in (start_s, start_s + MARKER_S / 2))
+        over_db = np.array([self.levels.gain_db(half) for half in halves]) - self.unaided_db
+        return float(np.median(over_db[:, _PROBE_BANDS], axis=1).clip(0).min())
 
     def likeness(self, until_s: float = np.inf) -> float:
         """Return how well the programme's spectrum and its ups and downs were followed, up to 1."""
@@ -145,3 +148,20 @@ class AidLevels:
         if expected.std() < 3:
             return float(overlap)
         return float(min(overlap, np.mean(expected * heard) / (expected.std() * heard.std() + 1e-9)))
+
+
+def _missing(
+    played: np.ndarray,
+    heard: np.ndarray,
+    unaided: np.ndarray,
+    played_then: np.ndarray,
+    heard_then: np.ndarray,
+) -> np.ndarray:
+    """Return the frames that hold far less than the gain of another time would give."""
+    usual = played_then.mean(axis=0)
+    gain = np.where(usual > 0.01 * usual.max(), heard_then.mean(axis=0) / usual, 0)
+    rise = np.maximum.accumulate(played.sum(axis=1)) / played_then.sum(axis=1).max()
+    expected = played * gain / np.maximum(rise, 1)[:, None]
+    plain = expected > 4 * unaided
+    due = (expected * plain).sum(axis=1)
+    return (due > 20 * (heard * plain).sum(axis=1)) & (due > 0.2 * expected.sum(axis=1))

@@ -8,7 +8,7 @@ import numpy as np
 
 from hearing_aid.analysis.aligned import AlignedTake
 from hearing_aid.analysis.timing import LONGEST_AID_DELAY_S, MOST_DRIFT_PPM, Slip
-from hearing_aid.analysis.validity.aid import AidLevels
+from hearing_aid.analysis.validity.aid import AidLevels, Stop
 from hearing_aid.analysis.validity.channels import Activity
 from hearing_aid.analysis.validity.overwritten import find_overwritten
 from hearing_aid.analysis.validity.witnesses import Testimony, describe_slip
@@ -80,22 +80,20 @@ class EarChecks:
         return self._unrecognised(rig)
 
     def stop(self, rig: Testimony) -> Problem | None:
-        stops_s = self._aid.stops_s()
+        stops = self._aid.stops()
         first, last = self._aid.at_markers
-        (_, first_end_s), (last_s, last_end_s) = marker_spans_s(self._take.programme_s)
+        last_s = marker_spans_s(self._take.programme_s)[1][0]
         # With no sudden stop, a weak marker may be the work of noise reduction. But a battery can be the
         # cause as well, and a take on a real rig gets no benefit of that doubt.
         if self._has_card and last and not first:
-            stops_s.insert(0, (0, first_end_s))
+            stops.insert(0, Stop(0, 0, came_back=True))
         if self._has_card and first and not (last or self._aid.ends_loud):
-            stops_s.append((last_s, np.inf))
-        for start_s, stop_s in stops_s:
-            came_back = stop_s < last_end_s
-            if not self._was_asked_for(start_s, came_back):
-                message = f"The {self.ear} aid was not amplifying at {start_s:.1f} s."
-                by_firmware = rig.cleared and (came_back or not self._has_card)
-                return self._problem("aid-stopped", message, by_firmware)
-        return None
+            stops.append(Stop(last_s, last_s, came_back=False))
+        stop = next((one for one in stops if not self._was_asked_for(one)), None)
+        if stop is None:
+            return None
+        message = f"The {self.ear} aid was not amplifying at {stop.start_s:.1f} s."
+        return self._problem("aid-stopped", message, rig.cleared and (stop.came_back or not self._has_card))
 
     @cached_property
     def _aid(self) -> AidLevels:
@@ -114,21 +112,14 @@ class EarChecks:
         found = problem(code, message, self.ear)
         return found.model_copy(update={"cause": "firmware", "gate": "sound"}) if by_firmware else found
 
-    def _was_asked_for(self, start_s: float, came_back: bool) -> bool:
+    def _was_asked_for(self, stop: Stop) -> bool:
         """Any request may mute the aid for a while. A lower volume or another program may do so for good."""
         for done in self._take.actions:
-            action = done.action
-            lasting = action.program is not None or (action.volume_db or 0) < 0
-            if lasting and start_s > done.done_s - AFTERMATH_S:
-                return True
-            if came_back and self._is_near(done.done_s, done.answered_s + _ANSWER_S, start_s):
+            lasting = done.action.program is not None or (done.action.volume_db or 0) < 0
+            brief = stop.came_back and stop.seen_s < done.answered_s + _ANSWER_S
+            if stop.start_s > done.done_s - AFTERMATH_S and (lasting or brief):
                 return True
         return False
-
-    def _is_near(self, from_s: float, to_s: float, quiet_from_s: float) -> bool:
-        """Return True if a quiet stretch began in this time, or in a pause of the programme before it."""
-        between = self._played[round(quiet_from_s / FRAME_S) : round((from_s - AFTERMATH_S) / FRAME_S)]
-        return quiet_from_s < to_s and not (between.sum(axis=1) > self.levels.noise.sum()).any()
 
     def _is_drowned(self) -> bool:
         howling = self._aligned.marked("howl", self.ear).mean()

@@ -72,7 +72,7 @@ class _Witness:
     def __init__(self, name: str, sound: Audio, aligned: AlignedTake, played: np.ndarray) -> None:
         self._name, self._sound, self._aligned = name, sound, aligned
         power = power_spectrogram(sound)
-        ((alignment, self.timing),) = locate(sound, power, aligned.spectra)
+        ((alignment, self.timing),) = locate(sound, power, aligned.spectra.played)
         # A microphone may hear the stimulus less clearly than an ear does.
         ear = max(aligned.alignments.values(), key=lambda one: one.confidence)
         self._alignment = alignment if alignment.found else ear
