@@ -1,4 +1,4 @@
-"""Times the reports on a stored run, on that run grown to 500 takes, and on a year of its nights.
+"""Times the reports on a stored run that is grown to 20 fittings, and on a year of its nights.
 
 python benchmarks/reports.py RUN
 """
@@ -10,13 +10,15 @@ import tempfile
 import time
 from collections.abc import Callable
 from datetime import timedelta
-from itertools import cycle
+from functools import partial
+from itertools import product
 from pathlib import Path
 
 from playwright.sync_api import sync_playwright
 
 from hearing_aid.audio import read_audio, write_audio
 from hearing_aid.files import file_sha256
+from hearing_aid.project.fitting import case_name
 from hearing_aid.records.folder import item_folder, read_run, write_run
 from hearing_aid.records.run import RunRecord
 from hearing_aid.sign_off.bundle import verify_bundle
@@ -25,15 +27,16 @@ from hearing_aid_reports.run_report import write_run_report
 from hearing_aid_reports.sign_off_page import sign_off
 from hearing_aid_reports.trend import find_runs, write_trend
 
+FITTINGS = 20
 
-def grow(source: Path, folder: Path, takes: int) -> RunRecord:
-    """Each copy of a scenario has files of its own. One changed sample keeps them from sharing work."""
+
+def grow(source: Path, folder: Path) -> RunRecord:
+    """Copy each scenario into many fittings. One changed sample keeps the copies from sharing work."""
     run, items = read_run(source), []
     shutil.copytree(source, folder, ignore=shutil.ignore_patterns("takes", MEDIA_FOLDER))
-    for number, item in enumerate(cycle(item for item in run.items if item.takes)):
-        if sum(len(one.takes) for one in items) >= takes:
-            break
-        name = f"{item.name}-{number}"
+    fittings = {f"fitting-{number}": "" for number in range(FITTINGS)}
+    for number, (fitting, item) in enumerate(product(fittings, (one for one in run.items if one.takes))):
+        name = case_name(item.name, fitting)
         old, new = item_folder(item.name), item_folder(name)
         shutil.copytree(source / old, folder / new)
         record = item.model_dump_json().replace(f"{old}/", f"{new}/")
@@ -42,8 +45,9 @@ def grow(source: Path, folder: Path, takes: int) -> RunRecord:
             audio.samples[0] = number / 2**20
             write_audio(path, audio)
             record = record.replace(before, file_sha256(path))
-        items.append(item.model_validate_json(record).model_copy(update={"name": name}))
-    run = run.model_copy(update={"items": tuple(items), "planned": tuple(item.name for item in items)})
+        items.append(item.model_validate_json(record).model_copy(update={"name": name, "fitting": fitting}))
+    planned = tuple(item.name for item in items)
+    run = run.model_copy(update={"items": tuple(items), "planned": planned, "fittings": fittings})
     write_run(folder, run)
     return run
 
@@ -75,15 +79,19 @@ def megabytes(folder: Path) -> float:
     return sum(path.stat().st_size for path in folder.rglob("*") if path.is_file()) / 1e6
 
 
-def time_run(source: Path, folder: Path, count: int) -> None:
-    takes = [take for item in grow(source, folder, count).items for take in item.takes]
-    print(f"{len(takes)} takes, {sum(take.duration_s for take in takes) / 60:.0f} minutes")
+def time_run(source: Path, folder: Path) -> None:
+    run = grow(source, folder)
+    takes = [take for item in run.items for take in item.takes]
+    length_s = sum(take.duration_s for take in takes)
+    print(f"{FITTINGS} fittings: {len(run.items)} cases, {len(takes)} takes, {length_s / 60:.0f} minutes")
     files = {folder / file.path for take in takes for file in (take.recording, take.reference) if file}
     floor_s = timed("floor: decode the audio", lambda: [read_audio(file).length for file in files])
     evidence_mb = megabytes(folder)
-    timed("render", lambda: write_run_report(folder), floor_s)
-    time_opening(folder / "index.html")
-    print(f"  the report adds {megabytes(folder) - evidence_mb:.0f} MB to {evidence_mb:.0f} MB of evidence")
+    for name, every_take in (("render, as pytest does", False), ("render every take", True)):
+        cpu_s = timed(name, partial(write_run_report, folder, every_take=every_take), floor_s)
+        added_mb = megabytes(folder) - evidence_mb
+        print(f"    {length_s / cpu_s:.0f} x real time; adds {added_mb:.0f} MB to {evidence_mb:.0f} MB")
+        time_opening(folder / "index.html")
     bundle = folder.with_name(f"{folder.name}-bundle")
     timed("sign-off --draft", lambda: sign_off(folder, bundle, draft=True))
     timed("verify", lambda: verify_bundle(bundle))
@@ -93,7 +101,10 @@ def time_trend(source: Path, folder: Path) -> None:
     run = read_run(source)
     for night in range(365):
         started = run.started + timedelta(days=night)
-        write_run(folder / str(night), run.model_copy(update={"id": str(night), "started": started}))
+        write_run(
+            folder / str(night),
+            run.model_copy(update={"id": str(night), "started": started, "finished": started}),
+        )
     print(f"365 runs of {len(run.items)} items, {megabytes(folder):.0f} MB of records")
     records = list(folder.glob("*/run.json"))
     floor_s = timed("floor: parse the JSON", lambda: [len(json.loads(path.read_bytes())) for path in records])
@@ -103,6 +114,5 @@ def time_trend(source: Path, folder: Path) -> None:
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch:
-        for size in (50, 500):
-            time_run(Path(sys.argv[1]), Path(scratch, str(size)), size)
+        time_run(Path(sys.argv[1]), Path(scratch, "fittings"))
         time_trend(Path(sys.argv[1]), Path(scratch, "nights"))

@@ -15,6 +15,7 @@ MOST_TAKES = 40
 class Spot:
     """The moment at which a gate's failure can be heard."""
 
+    test: str
     take_id: str
     ear: Ear
     at_s: float
@@ -52,7 +53,8 @@ def _spot(gate: GateResult, item: ItemRecord, take: TakeRecord) -> Spot:
     if at_s is None and events and not isinstance(gate.point, int | float):
         at_s = max(events, key=lambda event: event.duration_s).start_s
     ears = [gate.ear, *(event.ear for event in events if event.start_s == at_s), *take.channels]
-    return Spot(take_id(item, take), next(filter(None, ears)), take.programme_s[0] if at_s is None else at_s)
+    at_s = take.programme_s[0] if at_s is None else at_s
+    return Spot(item.name, take_id(item, take), next(filter(None, ears)), at_s)
 
 
 def wanted_takes(run: RunRecord, spots: Spots) -> list[str]:

@@ -63,6 +63,9 @@ def curve_chart(
     quantities: Sequence[Quantity], sets: Mapping[str, Measured], gates: Iterable[GateResult] = ()
 ) -> Chart | None:
     """Plot the mean of each named set of takes. The first is solid, and the others are dashed."""
+    ears = [readings for measured in sets.values() for take in measured for readings in take.values()]
+    if not any(isinstance(readings.get(one.reading), dict) for one in quantities for readings in ears):
+        return None
     curves: list[Curve] = []
     for quantity, styles in zip(quantities, (EAR_STYLES, _SECOND_EAR_STYLES), strict=False):
         for index, (name, measured) in enumerate(sets.items()):

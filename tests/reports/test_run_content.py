@@ -23,7 +23,7 @@ def test_a_pooled_failure_is_heard_in_the_ear_that_howled():
     item = made.scenario(howl_percent=1)
     gate = made.gate("howl", 9, ear=None, evidence=item.takes[0].recording.path, worst_at_s=2.0)
     run = made.run(item, ItemRecord(name="pooled", kind="pooled", verdict="failed", gates=(gate,)))
-    assert list(failure_spots(run).values()) == [Spot("take-speech-1-1-1", "right", 2.0)]
+    assert list(failure_spots(run).values()) == [Spot("speech", "take-speech-1-1-1", "right", 2.0)]
 
 
 def test_a_search_is_plotted_against_volume_and_heard_where_it_first_howled():
@@ -35,7 +35,7 @@ def test_a_search_is_plotted_against_volume_and_heard_where_it_first_howled():
     ]
     gate = made.gate("stable gain", 9, evidence=takes[-1].recording.path)
     item = made.scenario(takes=tuple(takes), gates=(gate,))
-    assert list(failure_spots(made.run(item)).values()) == [Spot("take-speech-1-3-1", "right", 2.0)]
+    assert list(failure_spots(made.run(item)).values()) == [Spot("speech", "take-speech-1-3-1", "right", 2.0)]
     chart = item_charts(item, TABLE)[0]
     heights = [y for _, y in next(one for one in chart.series if one.label == "howl right").points]
     assert chart.title == "Howl against volume"

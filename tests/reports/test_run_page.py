@@ -150,6 +150,12 @@ def test_an_event_loops_and_one_key_switches_to_the_baseline(visit, report):
     assert audio(page, "paused")
 
 
+def test_a_section_can_be_read_where_scripts_are_blocked(browser, report):
+    with browser.new_page(java_script_enabled=False) as page:
+        page.goto(report.as_uri())
+        assert page.locator("#test-music .chart").first.is_visible()
+
+
 def test_no_link_plays_a_raw_recording(visit, report):
     page = visit(report)
     assert page.locator("a[href$='.flac'], a[href$='.wav']").count() == 0

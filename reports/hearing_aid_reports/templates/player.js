@@ -16,6 +16,11 @@
     take.querySelector(".play").textContent = sound.playing ? "Pause" : "Play";
   }
 
+  function showSettings() {
+    for (const button of document.querySelectorAll(".loop")) button.ariaPressed = sound.looping;
+    for (const slider of document.querySelectorAll(".volume")) slider.value = sound.level;
+  }
+
   function makeCurrent(section) {
     if (section === take) return;
     sound.pause();
@@ -73,13 +78,15 @@
 
   function toggleLoop() {
     sound.looping = !sound.looping;
-    for (const button of document.querySelectorAll(".loop")) button.ariaPressed = sound.looping;
+    showSettings();
     if (sound.looping && sound.span && !sound.playing) togglePlay(take);
   }
 
-  function listen({ take: id, ear, at }) {
+  function listen({ test, take: id, ear, at }) {
+    goTo(document.getElementById(`test-${test}`));
     const section = document.getElementById(id);
-    goTo(section);
+    section.closest("details").open = true;
+    section.scrollIntoView({ block: "center" });
     section.querySelector(".play")?.focus({ preventScroll: true });
     const events = [...section.querySelectorAll(`[data-ear="${ear}"] .event`)];
     const event = events.find((one) => one.dataset.start === at);
@@ -102,7 +109,7 @@
     if (target.matches(".position")) seek(target.closest(".take"), Number(target.value));
     if (target.matches(".volume")) {
       sound.level = Number(target.value);
-      for (const slider of document.querySelectorAll(".volume")) slider.value = target.value;
+      showSettings();
     }
   });
   document.addEventListener("keydown", (event) => {
@@ -116,6 +123,7 @@
 
   // The sound stops when its Pause button is hidden, or the reader goes back.
   const pauseIfHidden = () => take?.closest("details:not([open]), [hidden]") && sound.pause();
+  for (const item of document.querySelectorAll(".item")) item.addEventListener("toggle", showSettings);
   document.addEventListener("toggle", pauseIfHidden, true);
   document.addEventListener("input", pauseIfHidden);
   addEventListener("popstate", () => sound.pause());

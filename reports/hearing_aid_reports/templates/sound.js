@@ -27,6 +27,10 @@ class Sound {
     return !this.#request && (this.#audio.ended || this.position >= this.span?.[1]);
   }
 
+  get level() {
+    return this.#level;
+  }
+
   set level(level) {
     this.#level = level;
     this.#audio.volume = level * (this.track?.volume ?? 1);

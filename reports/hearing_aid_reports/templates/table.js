@@ -38,6 +38,11 @@ const goTo = (() => {
     if (sorted.some((row, index) => row.sectionRowIndex !== index)) table.tBodies[0].append(...sorted);
   }
 
+  function unpack(section) {
+    const packed = section.open && section.querySelector("noscript");
+    if (packed) packed.outerHTML = packed.textContent;
+  }
+
   function show() {
     const query = state();
     for (const control of controls) control.value = query.get(control.name) ?? "";
@@ -47,6 +52,7 @@ const goTo = (() => {
     for (const section of sections) {
       section.hidden = !shown.has(section.dataset.name);
       section.open = open.includes(section.dataset.name);
+      unpack(section);
     }
     document.getElementById("shown").value = `${shown.size} of ${rows.length}`;
     sort(query);
@@ -58,13 +64,11 @@ const goTo = (() => {
     return open.length ? open : [""];
   }
 
-  function goTo(target, method = "pushState") {
-    const section = target.closest(".item");
+  function goTo(section, method = "pushState") {
     const unfiltered = section.hidden ? Object.fromEntries(controls.map(({ name }) => [name, []])) : {};
-    store({ ...unfiltered, open: new Set([...openNames().filter(Boolean), section.dataset.name]) }, method, encodeURIComponent(target.id));
+    store({ ...unfiltered, open: new Set([...openNames().filter(Boolean), section.dataset.name]) }, method, encodeURIComponent(section.id));
     show();
-    target.closest("details").open = true;
-    target.scrollIntoView();
+    section.scrollIntoView();
   }
 
   const linked = (hash) => document.getElementById(decodeURIComponent(hash.slice(1)));
@@ -72,7 +76,7 @@ const goTo = (() => {
   // The browser restores the scroll position of an address that the reader has been at before.
   function arrive() {
     show();
-    if (!history.state?.seen && linked(location.hash)?.closest(".item")) goTo(linked(location.hash), "replaceState");
+    if (!history.state?.seen && linked(location.hash)?.matches(".item")) goTo(linked(location.hash), "replaceState");
   }
 
   // Names sort from A to Z first, and the other columns worst first.
@@ -111,6 +115,7 @@ const goTo = (() => {
   });
   for (const section of sections) {
     section.ontoggle = () => {
+      unpack(section);
       const untouched = !state().has("open") && String(openNames()) === String(openAtFirst);
       if (!untouched) store({ open: openNames() });
     };
