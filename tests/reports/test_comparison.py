@@ -34,7 +34,7 @@ def test_the_largest_change_is_named_by_its_margin_and_a_tiny_one_is_not_bold(te
     page = write_comparison(first, second, tmp_path / "page.html")
     text = text_of(page)
     assert (
-        "The largest change is in speech : left over, left: 14 → 168 % ( worse, 10 times its margin )" in text
+        "The largest change is in speech : left over, left: 14 → 168 % ( worse, 10.3 times its margin )" in text
     )
     assert "gain at 500 Hz, left: 8 → 8.01 dB +0.007 dB within its margin" in text
 
@@ -42,13 +42,13 @@ def test_the_largest_change_is_named_by_its_margin_and_a_tiny_one_is_not_bold(te
 def test_a_point_that_got_better_does_not_hide_one_that_got_worse(text_of, tmp_path):
     first = run_with(tmp_path / "a", left_over_percent={"soft": 90.0, "loud": 10.0})
     second = run_with(tmp_path / "b", left_over_percent={"soft": 10.0, "loud": 40.0})
-    assert "worse, 2 times" in text_of(write_comparison(first, second, tmp_path / "page.html"))
+    assert "worse, 2.0 times" in text_of(write_comparison(first, second, tmp_path / "page.html"))
 
 
 def test_a_lab_s_limits_set_the_margin(text_of, tmp_path):
     first = run_with(tmp_path / "a", left_over_percent=20.0)
     second = run_with(tmp_path / "b", limits={"left_over_margin_percent": 2}, left_over_percent=14.0)
-    assert "better, 3 times its margin" in text_of(write_comparison(first, second, tmp_path / "page.html"))
+    assert "better, 3.0 times its margin" in text_of(write_comparison(first, second, tmp_path / "page.html"))
 
 
 def test_two_versions_of_a_measure_are_not_compared(text_of, tmp_path):
