@@ -18,7 +18,7 @@ from hearing_aid.records.folder import folder_of, read_run
 from hearing_aid.runs.link import RunLink
 from hearing_aid.runs.measure_table import CONFTEST_LIST
 from hearing_aid.runs.plan import Plan
-from hearing_aid.runs.replay import read_replayable
+from hearing_aid.runs.replay import read_replayable, refuse_other_fittings
 from hearing_aid.runs.writer import RunWriter
 from hearing_aid_scenarios import BUILT_IN
 from pytest_hearing_aid.collection import Collecting
@@ -97,6 +97,8 @@ def _start_controller(config: pytest.Config) -> None:
         planned_earlier=stored.planned if stored else (),
     )
     plan = _plan(config, project, setup)
+    if replay and replayed:
+        refuse_other_fittings(replay, replayed, plan)
     if any(config.getoption(name, False) for name in _LOOKING_ONLY):
         _register(config, plan, setup, None)
         return

@@ -17,6 +17,7 @@ class Generated(Schema):
     kind: Annotated[Literal["silence", "noise", "tone", "sweep"], BeforeValidator(lower_case)]
     hz: float | None = Field(None, ge=50, le=10_000, description="The tone, or where the sweep starts.")
     to_hz: float | None = Field(None, ge=50, le=10_000, description="Where the sweep ends.")
+    pulses_hz: float | None = Field(None, ge=0.5, le=50, description="How often a second it is on and off.")
 
     @model_validator(mode="after")
     def _has_its_frequencies(self) -> Self:
@@ -29,6 +30,14 @@ class Generated(Schema):
 
     def sound(self, duration_s: float, level_db_spl: float) -> Audio:
         """Return the sound in pascal. The noise is pink, and a sweep spends the same time in each octave."""
+        steady = self._steady(duration_s, level_db_spl)
+        if not self.pulses_hz or self.kind == "silence":
+            return steady
+        swing = np.sin(2 * np.pi * self.pulses_hz * np.arange(steady.length) / RATE_HZ)
+        envelope = np.sin(np.pi / 2 * np.clip(3 * swing, 0, 1)) ** 2  # Its edges are soft, and do not click.
+        return Audio(steady.samples[:, 0] * envelope, RATE_HZ).at_level(level_db_spl)
+
+    def _steady(self, duration_s: float, level_db_spl: float) -> Audio:
         length = round(duration_s * RATE_HZ)
         if self.hz:
             hz = np.geomspace(self.hz, self.to_hz or self.hz, length)

@@ -61,6 +61,9 @@ class Scenario(Schema):
     snr_db: float | None = Field(None, ge=-30, le=60)
     movements: tuple[Annotated[Movement, BeforeValidator(_lower_case)], ...] = ()
     actions: tuple[Action, ...] = ()
+    simulated_earmould: Annotated[str | None, BeforeValidator(lower_case)] = Field(
+        None, description="On a simulated rig, this replaces the fitting's earmould."
+    )
     repeats: int = Field(ge=1, le=MOST_REPEATS)
     tags: Annotated[tuple[Tag, ...], BeforeValidator(listed)] = ()
     requirements: Names = ()

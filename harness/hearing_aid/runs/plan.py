@@ -4,7 +4,7 @@ import os
 import shlex
 import subprocess
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
@@ -84,7 +84,12 @@ class Plan:
     @cached_property
     def cases(self) -> list[Case]:
         """One fitting's cases come together, so that the aids are seldom fitted anew."""
-        return [Case(one, fitting) for fitting in self.aid.fittings.values() for one in self.scenarios]
+        return [self.case(one, fitting) for fitting in self.aid.fittings.values() for one in self.scenarios]
+
+    def case(self, scenario: Scenario, fitting: Fitting) -> Case:
+        if self.simulated and scenario.simulated_earmould:
+            fitting = replace(fitting, earmould=scenario.simulated_earmould)
+        return Case(scenario, fitting)
 
     @cached_property
     def suite(self) -> list[str]:
@@ -154,7 +159,7 @@ class Plan:
             return
         if self.aid.profile.build:
             check_build(self.aid.profile.build, self.project.root)
-        for fitting in self.aid.fittings.values():
+        for fitting in (*self.aid.fittings.values(), *(case.fitting for case in self.cases)):
             check_earmould(self.project.rig(self.rigs[0]).acoustics, fitting.earmould)
 
     def setup_sha256(self, rig: str) -> str:

@@ -17,14 +17,18 @@ def read_replayable(source: Path, aid: Aid) -> RunRecord:
         raise HearingAidError(f"{source}: is a run of {run.aid}. Replay it with --hearing-aid={run.aid}.")
     if not run.rigs or not any(item.takes for item in run.items):
         raise HearingAidError(f"{source}: has no takes to judge.")
+    return run
+
+
+def refuse_other_fittings(source: Path, run: RunRecord, plan: Plan) -> None:
+    aid, of_cases = plan.aid, {case.name: case.fitting for case in plan.cases}
     for item in run.items:
-        fitting = aid.fittings.get(item.fitting)
+        fitting = of_cases.get(item.name) or aid.fittings.get(item.fitting)
         if item.conditions and item.conditions.fitting != (fitting and fitting.summary):
             raise HearingAidError(
                 f"{source}: was recorded with another fitting ({item.conditions.fitting}). "
                 f"Set {aid.name} back to it, or start a new run."
             )
-    return run
 
 
 def copy_takes(plan: Plan, source: Path, folder: Path, names: Collection[str]) -> None:
