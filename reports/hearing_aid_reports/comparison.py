@@ -76,8 +76,10 @@ def write_comparison(first: Path, second: Path, page: Path) -> Path:
     shared = {name: one for name, one in runs[1].measures.items() if versions.get(name) == one.version}
     pairings = [_pair(name, items[0].get(name), items[1].get(name), shared) for name in names]
     pairings.sort(key=lambda one: (len(set(one.verdicts)), *(c.size for c in one.changes[:1])), reverse=True)
-    changes = sorted((change for one in pairings for change in one.changes if change.size), key=_concern)
-    worst_ears = {(change.case, change.quantity.id): change for change in changes}
+    changes = [change for one in pairings for change in one.changes if change.size]
+    worst_ears: dict[tuple[str, str], Change] = {}
+    for change in sorted(changes, key=_concern, reverse=True):
+        worst_ears.setdefault((change.case, change.quantity.id), change)
     return write_page(
         page,
         "comparison.html",
