@@ -50,7 +50,8 @@ def play(scenario, fitting, seed, design):
 
 
 def verdict(take):
-    _, problems = examine(take, DETECTOR, Fitting.of("N3"))
+    on_card = replace(take, witnesses=replace(take.witnesses, has_card=True))
+    _, problems = examine(on_card, DETECTOR, Fitting.of("N3"))
     return problems[0].code if problems else "valid"
 
 
