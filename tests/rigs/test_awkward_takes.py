@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 import soxr
+from scipy import signal
 
 from hearing_aid.analysis.aligned import align_take
 from hearing_aid.audio import Audio, pascal
@@ -163,3 +164,35 @@ def test_a_long_looped_take_with_drift_is_aligned_to_its_end():
     assert after.drift_ppm == pytest.approx(250, abs=3)
     assert after.lag_s == pytest.approx(before.lag_s, abs=0.002) and 0 < before.lag_s < 0.25
     assert problems(drifting) == []
+
+
+def test_a_tone_that_is_cancelled_is_no_stop_but_one_that_takes_the_hiss_with_it_is():
+    def cancel(part):
+        return part - signal.sosfiltfilt(
+            signal.butter(2, [900, 1100], "band", fs=RATE_HZ, output="sos"), part
+        )
+
+    assert codes(take_of(during(1.2, 2, cancel), TONE, ears=["left"])) == []
+    assert codes(take_of(muted(1.2, 2), TONE, ears=["left"])) == ["aid-stopped"]
+
+
+@pytest.mark.parametrize("aid", AIDS.values(), ids=AIDS)
+def test_no_aid_hides_a_turned_amplifier_or_a_noisy_room(aid):
+    take = take_of(aid=aid, ears=["left"])
+    ear, microphone = take.recording.samples, take.witnesses.microphone.samples
+    knock = during(1.2, 1.3, noise(85))(np.zeros(len(ear)), "left")[:, None]
+    amplified = aid.amplified(knock[:, 0], np.random.default_rng(0))[:, None] / 200
+
+    def seen(ear, microphone):
+        witnesses = replace(take.witnesses, microphone=Audio(microphone, RATE_HZ))
+        return codes(replace(take, recording=Audio(ear, RATE_HZ), witnesses=witnesses))
+
+    assert "wrong-level" in seen(ear / 3, microphone / 3)
+    assert "room-noise" in seen(ear + amplified, microphone + knock)
+
+
+@pytest.mark.parametrize("lost_s", [0.55, 0.62, 0.75, 0.9])
+def test_a_recording_that_ends_before_the_last_marker_does_is_cut(lost_s):
+    take = ears_alone(take_of(sound=bursts(0.8)))
+    kept = Audio(take.recording.samples[: -round(lost_s * RATE_HZ)], RATE_HZ)
+    assert codes(replace(take, recording=kept)) == ["cut"]

@@ -73,7 +73,7 @@ def test_swapped_ears_fail_the_quick_check(card, card_rig, tmp_path):
     with open_rig("bench", card.settings(), AidSetup(firmware="2.0"), N3, tmp_path) as rig:
         check_before_run(rig)
         assert [one.code for one in rig.record.problems] == ["swapped-ears"]
-        assert "PortAudio" in rig.record.card
+        assert "JACK" in rig.record.card
         with pytest.raises(RigError, match="Muting the right aid"):
             rig.play(bursts())
     assert card.state["muted"] == []

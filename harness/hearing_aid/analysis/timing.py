@@ -152,16 +152,18 @@ class Probes:
         return here is not None and abs(here.lag_s) < _SAME_LAG_S and not repeats
 
     def _look(self, sound: Audio, indices: np.ndarray, lags_s: np.ndarray) -> list[Arrival | None]:
-        profiles, earliest_s = self._profiles(sound, indices, lags_s)
-        return _arrivals(self._starts_s[indices], profiles, earliest_s)
+        profiles, chance = self._profiles(sound, indices, lags_s)
+        return _arrivals(self._starts_s[indices], profiles, chance, lags_s)
 
     def _search(self, sound: Audio, index: int, least_s: float, most_s: float) -> Arrival | None:
         lags_s = np.arange(least_s - _FAR_S, most_s + _FAR_S + _BLOCK_S, _BLOCK_S)
-        profiles, earliest_s = self._profiles(sound, np.full(len(lags_s), index), lags_s)
-        return _arrivals(self._starts_s[[index]], profiles.reshape(1, -1), earliest_s[:1])[0]
+        profiles, chance = self._profiles(sound, np.full(len(lags_s), index), lags_s)
+        return _arrivals(self._starts_s[[index]], profiles.reshape(1, -1), chance.max(keepdims=True), lags_s)[
+            0
+        ]
 
     def _profiles(self, sound: Audio, indices: np.ndarray, lags_s: np.ndarray) -> tuple[np.ndarray, ...]:
-        """Return how well each probe matches at `_STEPS` lags around its own, and the earliest of them."""
+        """Return how well each probe matches at `_STEPS` lags around its own, and what chance gives."""
         starts_s = self._starts_s[indices]
         cross = _spectra(sound, starts_s + lags_s, _heard_window(sound.rate_hz)) * self._spectra[indices]
         size = np.abs(cross)
@@ -170,7 +172,7 @@ class Probes:
         match = np.abs(scipy.fft.ifft(cross, 2 * _STEPS)[..., :_STEPS])
         match *= match
         # A click matches anything, so the best block is left out.
-        return match.sum(axis=1) - match.max(axis=1), lags_s - _BLOCK_S / 2
+        return match.sum(axis=1) - match.max(axis=1), 2 * match.mean(axis=2).max(axis=1)
 
 
 @cache
@@ -204,14 +206,18 @@ def _is_wide(spectra: np.ndarray) -> np.ndarray:
     return ((bands > least).sum(axis=-1) >= 6).sum(axis=-1) >= _BLOCKS - 1
 
 
-def _arrivals(starts_s: np.ndarray, profiles: np.ndarray, earliest_s: np.ndarray) -> list[Arrival | None]:
-    mean, top = profiles.mean(axis=1, keepdims=True), profiles.max(axis=1, keepdims=True)
+def _arrivals(
+    starts_s: np.ndarray, profiles: np.ndarray, chance: np.ndarray, around_s: np.ndarray
+) -> list[Arrival | None]:
+    """`around_s` is the lag in the middle of the first window of each profile."""
+    chance, top = chance[:, None], profiles.max(axis=1, keepdims=True)
     before, at, after = profiles[:, :-2], profiles[:, 1:-1], profiles[:, 2:]
-    peaks = (at > np.maximum(top / 10, 4 * mean)) & (at >= before) & (at > after)
-    peaks &= (at.max(axis=1, keepdims=True) == top) & (top > _CLEAR * mean)
+    peaks = (at > np.maximum(top / 10, 4 * chance)) & (at >= before) & (at > after)
+    peaks &= (at.max(axis=1, keepdims=True) == top) & (top > _CLEAR * chance)
     rows, steps = np.nonzero(peaks)
     before, at, after = (np.log(side[rows, steps] + 1e-12) for side in (before, at, after))
-    lags_s = earliest_s[rows] + (steps + 1 + 0.5 * (after - before) / (2 * at - before - after)) * _STEP_S
+    between = 0.5 * (after - before) / np.maximum(2 * at - before - after, 1e-9)
+    lags_s = around_s[rows] + (steps + 1 + between - _STEPS / 2) * _STEP_S
     ranked_s = lags_s[np.lexsort((-at, rows))].tolist()
     edges = rows.searchsorted(np.arange(len(profiles) + 1)).tolist()
     return [

@@ -103,7 +103,8 @@ class AidLevels:
             inside = slice(first, last)
             beside = slice(max(first - count, 0), first) if first > count / 4 else slice(last, last + count)
             missing = _missing(played[inside], heard[inside], unaided[inside], played[beside], heard[beside])
-            if frames[first] > levels.markers[0].start and frames[last - 1] < levels.markers[1].start:
+            within = levels.markers[0].start < frames[first] and frames[last - 1] < levels.markers[1].start
+            if within and missing.any() and not self._hiss_is_gone(frames[first], frames[last - 1]):
                 # A feedback canceller can take a tone away while the aid works on.
                 wide = played[inside] > 0.003 * played[inside].sum(axis=1, keepdims=True)
                 missing &= wide.sum(axis=1) >= _WIDE_BANDS
@@ -111,6 +112,13 @@ class AidLevels:
                 seen_s, start_s = (frames[[max(first - 1, 0), first]] * FRAME_S).tolist()
                 stops.append(Stop(seen_s, start_s, came_back=last < len(frames) - _WINDOW_FRAMES))
         return stops
+
+    def _hiss_is_gone(self, start: int, stop: int) -> bool:
+        heard = self.levels.heard
+        before = np.minimum(
+            np.median(heard[max(start - frame_count(0.3), 0) : start], axis=0), self.levels.noise
+        )
+        return bool(np.sum(np.quantile(heard[start:stop], 0.4, axis=0) < before / 3) >= _FEWEST_BANDS)
 
     def leak_took_over(self, slip: Slip) -> bool:
         """Return True if the earlier of a slip's two lags may be that of sound that leaks past the aid."""

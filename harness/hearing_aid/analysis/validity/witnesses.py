@@ -21,7 +21,7 @@ LEVEL_TOLERANCE_DB = 2.5
 ROOM_NOISE_DB_SPL = 50
 SLOWEST_DECAY_DB_PER_S = 30
 """A reverberation time of 2 s."""
-_AIDS_OWN = 30
+_AIDS_OWN = 10
 """An ear this much louder than the microphone and the gain explain holds a sound that the aid made."""
 _RINGING_FRAMES = 79
 _Fault = tuple[str, str] | None
@@ -85,21 +85,20 @@ class _Witness:
             return fault
         if (gap_s := _first_gap_s(self._aligned.stimulus_power.sum(axis=1), self._whole)) is not None:
             return "dropout", f"The loopback shows a gap in the stimulus at {gap_s:.1f} s."
-        return self._wrong_level(np.zeros(len(self._levels.played), dtype=bool))
+        return self._wrong_level(*np.zeros((2, len(self._levels.played)), dtype=bool))
 
     def check_air(self, howl: np.ndarray, implied: np.ndarray) -> _Fault:
         """`implied` is the least power at the head that could explain the ears, in each frame."""
         if fault := self._missing(in_air=True) or self._dropout():
             return fault
         # The microphone hears what an aid radiates too. That must never win the aid a second try.
-        bursts = (
-            moving_mean((implied > _AIDS_OWN * self._heard.sum(axis=1)) * 1.0, _RINGING_FRAMES, axis=0) > 0
-        )
+        recent = moving_mean(self._heard.sum(axis=1), 21, axis=0) + pascal(ROOM_NOISE_DB_SPL) ** 2
+        bursts = moving_mean((implied > _AIDS_OWN * recent) * 1.0, _RINGING_FRAMES, axis=0) > 0
         from_aids = self._in_stimulus_time(howl | bursts)
         whole = self._aligned.stimulus_power.sum(axis=1, keepdims=True)
         if noise := _room_noise(self._levels, whole, from_aids):
             return "room-noise", noise
-        return self._wrong_level(from_aids)
+        return self._wrong_level(self._in_stimulus_time(howl), from_aids)
 
     def _in_stimulus_time(self, values: np.ndarray) -> np.ndarray:
         frames = len(self._aligned.stimulus_power)
@@ -120,10 +119,11 @@ class _Witness:
         what = what or next(map(describe_slip, self.timing.slips), None)
         return ("dropout", f"The {self._name} shows that {what}.") if what else None
 
-    def _wrong_level(self, from_aids: np.ndarray) -> _Fault:
+    def _wrong_level(self, howl: np.ndarray, from_aids: np.ndarray) -> _Fault:
+        """A burst from an aid can raise a marker, and a lasting howl can hide it."""
         levels = self._levels
         first_db, last_db = (
-            0 if from_aids[marker].any() else np.median(gain_db)
+            0 if howl[marker].any() else min(np.median(gain_db), 0 if from_aids[marker].any() else np.inf)
             for gain_db, marker in zip(levels.marker_gains_db, levels.markers, strict=True)
         )
         # The programme's reverberation can raise the last marker.
