@@ -196,3 +196,12 @@ def test_a_recording_that_ends_before_the_last_marker_does_is_cut(lost_s):
     take = ears_alone(take_of(sound=bursts(0.8)))
     kept = Audio(take.recording.samples[: -round(lost_s * RATE_HZ)], RATE_HZ)
     assert codes(replace(take, recording=kept)) == ["cut"]
+
+
+def test_with_no_witness_a_suppressed_tone_is_this_stimulus_and_noise_in_its_place_is_not():
+    pulses = Audio(TONE.samples[:, 0] * (np.arange(TONE.length) % RATE_HZ < RATE_HZ / 2), RATE_HZ)
+    take = ears_alone(take_of(sound=Audio(pulses.samples / 30, RATE_HZ), ears=["left"]))
+    tonal = ears_alone(take_of(sound=pulses, ears=["left"]))
+    assert codes(replace(take, stimulus=tonal.stimulus)) == []
+    noisy = ears_alone(take_of(sound=SOUND.resampled(RATE_HZ), ears=["left"]))
+    assert codes(replace(noisy, stimulus=tonal.stimulus)) == ["wrong-stimulus"]

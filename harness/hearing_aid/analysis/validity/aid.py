@@ -21,7 +21,7 @@ _SHORTEST_STOP_S = 0.15
 _FEWEST_BANDS = 2
 _WIDE_BANDS = 4
 _PROBE_BANDS = slice(4, 11)  # 800 to 3150 Hz
-_ABOVE_EXPANSION = pascal(52) ** 2  # An aid may leave softer sound unamplified on purpose.
+_ABOVE_EXPANSION = pascal(56) ** 2  # An aid may leave softer sound unamplified on purpose.
 _LOUD = pascal(78) ** 2  # After this, a slow compressor may still hold the gain down at the last marker.
 
 
@@ -30,6 +30,7 @@ class Stop:
     seen_s: float
     """When the aid was last seen to work. A pause in the programme may follow."""
     start_s: float
+    end_s: float
     came_back: bool
 
 
@@ -109,8 +110,8 @@ class AidLevels:
                 wide = played[inside] > 0.003 * played[inside].sum(axis=1, keepdims=True)
                 missing &= wide.sum(axis=1) >= _WIDE_BANDS
             if missing.sum() * FRAME_S >= _SHORTEST_STOP_S:
-                seen_s, start_s = (frames[[max(first - 1, 0), first]] * FRAME_S).tolist()
-                stops.append(Stop(seen_s, start_s, came_back=last < len(frames) - _WINDOW_FRAMES))
+                seen_s, start_s, end_s = (frames[[max(first - 1, 0), first, last - 1]] * FRAME_S).tolist()
+                stops.append(Stop(seen_s, start_s, end_s, came_back=last < len(frames) - _WINDOW_FRAMES))
         return stops
 
     def _hiss_is_gone(self, start: int, stop: int) -> bool:
@@ -132,7 +133,7 @@ class AidLevels:
         over_db = np.array([self.levels.gain_db(half) for half in halves]) - self.unaided_db
         return float(np.median(over_db[:, _PROBE_BANDS], axis=1).clip(0).min())
 
-    def likeness(self, until_s: float = np.inf) -> float:
+    def likeness(self, until_s: float) -> float:
         """Return how well the programme's spectrum and its ups and downs were followed, up to 1."""
         levels = self.levels
         expected = levels.played * 10 ** (levels.marker_gains_db.max(axis=0) / 10) + levels.noise
@@ -146,7 +147,9 @@ class AidLevels:
         expected, heard = expected[frames], heard[frames]
         if len(frames) * FRAME_S < 0.5 or levels.played[frames].sum(axis=1).mean() < _ABOVE_EXPANSION:
             return 1
-        if expected.mean(axis=0).sum() < 10 * levels.noise.sum():
+        # Noise reduction can take much of a programme away, but only another sound adds to it.
+        added = heard[heard > 3 * expected].sum() > 0.1 * heard.sum()
+        if not added or expected.mean(axis=0).sum() < 10 * levels.noise.sum():
             return 1
         spectra = [moving_mean(power.mean(axis=0), 3, axis=0) for power in (expected, heard)]
         overlap = np.sqrt(spectra[0] * spectra[1]).sum() / np.sqrt(spectra[0].sum() * spectra[1].sum())

@@ -15,7 +15,7 @@ from hearing_aid.analysis.validity.witnesses import Testimony, describe_slip
 from hearing_aid.audio import Audio
 from hearing_aid.audio.events import FRAME_S, KINDS, Ear, Kind, to_mask
 from hearing_aid.audio.levels import BANDS_HZ, CLIPPED, Levels, in_bands, in_stimulus_time
-from hearing_aid.audio.stimulus import marker_spans_s
+from hearing_aid.audio.stimulus import GAP_S, marker_spans_s
 from hearing_aid.records.run import Problem
 from hearing_aid.records.take import Take
 from hearing_aid.rigs.faults import problem
@@ -61,7 +61,7 @@ class EarChecks:
             return self.stop(rig) if self.alignment.found and self._aid.amplifies else None
         if clipping := self._clipping(rig):
             return clipping
-        if not (self.alignment.found or self._follows()):
+        if not (self.alignment.found or self._follows(rig)):
             return self._unaligned(rig)
         return (
             self._break(rig) or self._cut() or self.aid_fault(rig) or self._drift() or self._other_sound(rig)
@@ -80,15 +80,16 @@ class EarChecks:
         return self._unrecognised(rig)
 
     def stop(self, rig: Testimony) -> Problem | None:
-        stops = self._aid.stops()
+        # The take before may have left a slow compressor holding the first marker down.
+        stops = [one for one in self._aid.stops() if one.end_s > self._take.programme_s[0] - GAP_S / 2]
         first, last = self._aid.at_markers
         last_s = marker_spans_s(self._take.programme_s)[1][0]
         # With no sudden stop, a weak marker may be the work of noise reduction. But a battery can be the
         # cause as well, and a take on a real rig gets no benefit of that doubt.
         if self._has_card and last and not first:
-            stops.insert(0, Stop(0, 0, came_back=True))
+            stops.insert(0, Stop(0, 0, 0, came_back=True))
         if self._has_card and first and not (last or self._aid.ends_loud):
-            stops.append(Stop(last_s, last_s, came_back=False))
+            stops.append(Stop(last_s, last_s, last_s, came_back=False))
         stop = next((one for one in stops if not self._was_asked_for(one)), None)
         if stop is None:
             return None
@@ -144,9 +145,10 @@ class EarChecks:
             "clipped", f"The {self.ear} input clips at {times_s[0]:.1f} s, with no howl.", self.ear
         )
 
-    def _follows(self) -> bool:
+    def _follows(self, rig: Testimony) -> bool:
         """An aid that scrambles the sound leaves too little detail to align on, but keeps the levels."""
-        return (self.levels.marker_gains_db > -60).mean() > 0.9 and self._aid.likeness() > 0.5
+        heard = (self.levels.marker_gains_db > -60).mean(axis=1)
+        return bool(heard.max() > 0.8 and (rig.heard_right or self._likeness > 0.4))
 
     def _unaligned(self, rig: Testimony) -> Problem:
         """The ear has taken its lag from the other ear, if that one has any."""
@@ -173,8 +175,11 @@ class EarChecks:
         """On a cleared rig, whatever lies between the markers is the aid's doing, and the gates judge it."""
         if rig.cleared or self._timing.found_share > 0.3:
             return None
-        until_s = min((done.done_s for done in self._take.actions), default=np.inf)
-        return self._wrong_stimulus() if self._aid.likeness(until_s) < 0.4 else None
+        return self._wrong_stimulus() if self._likeness < 0.4 else None
+
+    @property
+    def _likeness(self) -> float:
+        return self._aid.likeness(until_s=min((done.done_s for done in self._take.actions), default=np.inf))
 
     def _break(self, rig: Testimony) -> Problem | None:
         lag_s = self.alignment.lag_at(self._take.stimulus.duration_s / 2)
