@@ -17,6 +17,7 @@ from hearing_aid.project.rigs import AidControlSettings, MoverSettings
 from hearing_aid.records.movement import Movement
 from hearing_aid.rigs.drivers.loading import open_aid_control, open_mover
 from hearing_aid.rigs.faults import RigError
+from hearing_aid.simulator.firmware import ending
 
 TOOL = """
 import json, os, sys, time
@@ -112,3 +113,7 @@ def test_aids_and_robot_share_one_port(tmp_path, monkeypatch):
             robot.move(Movement(start_s=0), lambda time_s: time_s)
         assert aids.identify().firmware == "2.0"
     assert [port.is_open for port in opened] == [False]
+
+
+def test_a_build_that_ends_well_did_not_die_of_a_signal():
+    assert ending(0) == "exited with status 0"

@@ -48,7 +48,7 @@ def ending(status: int) -> str:
     """Say how a process ended."""
     import signal
 
-    if -status in set(signal.Signals):
+    if status < 0 and -status in set(signal.Signals):  # On Windows, 0 is also the number of Ctrl-C.
         return f"died of signal {signal.Signals(-status).name} ({signal.strsignal(-status)})"
     return f"exited with status {status:#x}" if status > 255 else f"exited with status {status}"
 
