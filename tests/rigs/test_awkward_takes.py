@@ -205,3 +205,8 @@ def test_with_no_witness_a_suppressed_tone_is_this_stimulus_and_noise_in_its_pla
     assert codes(replace(take, stimulus=tonal.stimulus)) == []
     noisy = ears_alone(take_of(sound=SOUND.resampled(RATE_HZ), ears=["left"]))
     assert codes(replace(noisy, stimulus=tonal.stimulus)) == ["wrong-stimulus"]
+
+
+def test_a_loud_loop_that_leaks_past_a_slow_aid_is_no_slip():
+    rng = np.random.default_rng([2, 162])
+    assert verdicts(card_take(programme("loop", rng), AIDS["30 ms, open"], rng)) == [set()] * 4

@@ -49,6 +49,8 @@ class Annotation(Schema):
     labels_sha256: str
     events: tuple[dict[str, str | float | None], ...]
     notes: tuple[str, ...] = ()
+    channels: tuple[int, ...] | None = None
+    """The ears' channels, counted from 0, if they were chosen."""
 
 
 @dataclass(frozen=True)
@@ -106,6 +108,7 @@ class Job:
             labels_sha256=text_sha256(text),
             events=tuple(asdict(event) | {"severity": event.severity} for event in events),
             notes=tuple(examined.notes),
+            channels=self.channels,
         )
         self._make_room(None)
         write_text(self.annotation, annotation.model_dump_json(indent=1) + "\n")

@@ -122,10 +122,13 @@ class AidLevels:
         return bool(np.sum(np.quantile(heard[start:stop], 0.4, axis=0) < before / 3) >= _FEWEST_BANDS)
 
     def leak_took_over(self, slip: Slip) -> bool:
-        """Return True if the earlier of a slip's two lags may be that of sound that leaks past the aid."""
-        earlier, later = (slip.before, slip.after) if slip.shift_s > 0 else (slip.after, slip.before)
-        low_db, high_db = (self._least_over_leak_db(one.start_s) for one in (earlier, later))
-        return abs(slip.shift_s) < LONGEST_AID_DELAY_S and low_db < min(10, high_db - 2)
+        """Return True if one of a slip's two lags may be that of sound that leaks past the aid."""
+        before_db, after_db = (self._least_over_leak_db(one.start_s) for one in (slip.before, slip.after))
+        weaker_after = after_db < min(10, before_db - 2)
+        if weaker_after and slip.after.start_s < self.levels.programme_s[1]:
+            return True  # In a loop, the leak of another turn can come at any lag.
+        earlier_is_leak = before_db < min(10, after_db - 2) if slip.shift_s > 0 else weaker_after
+        return earlier_is_leak and abs(slip.shift_s) < LONGEST_AID_DELAY_S
 
     def _least_over_leak_db(self, start_s: float) -> float:
         """Return the gain over the leak in the weaker half of a probe, since an aid can stop within one."""
@@ -147,12 +150,14 @@ class AidLevels:
         expected, heard = expected[frames], heard[frames]
         if len(frames) * FRAME_S < 0.5 or levels.played[frames].sum(axis=1).mean() < _ABOVE_EXPANSION:
             return 1
-        # Noise reduction can take much of a programme away, but only another sound adds to it.
-        added = heard[heard > 3 * expected].sum() > 0.1 * heard.sum()
-        if not added or expected.mean(axis=0).sum() < 10 * levels.noise.sum():
+        if expected.mean(axis=0).sum() < 10 * levels.noise.sum():
             return 1
         spectra = [moving_mean(power.mean(axis=0), 3, axis=0) for power in (expected, heard)]
         overlap = np.sqrt(spectra[0] * spectra[1]).sum() / np.sqrt(spectra[0].sum() * spectra[1].sum())
+        played = levels.played[frames].mean(axis=0)
+        if np.sort(played)[-3:].sum() > 0.95 * played.sum():
+            # Noise reduction and a canceller do as they like with a tone's level, so only its place counts.
+            return float(overlap**2)
         # Far below the programme lie hiss and distortion, which a compressor moves as it likes.
         expected, heard = (db(power + levels.noise + 0.03 * power.mean()) for power in (expected, heard))
         expected, heard = expected - expected.mean(axis=0), heard - heard.mean(axis=0)

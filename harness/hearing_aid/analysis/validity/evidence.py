@@ -91,15 +91,17 @@ class _Ear(Activity):
         return None
 
     def is_drowned(self) -> bool:
-        """Return True if a howl hides the programme for half of the time.
+        """Return True if a howl hides the programme.
 
         Against a wrong reference any sound may be marked, so the sound must also be a tone or be clipped.
         """
         stretch = self._stretch
-        if self.howling[stretch.own].mean() <= 0.5:
+        howling = self.howling[stretch.own]
+        if howling.mean() < 0.1:
             return False
-        power = self.power[stretch.own][self.howling[stretch.own]][::4]
-        if np.median(np.sort(power)[:, -4:].sum(axis=1) / (power.sum(axis=1) + 1e-30)) > 0.6:
+        power = self.power[stretch.own][howling][::4]
+        tonal = np.median(np.sort(power)[:, -4:].sum(axis=1) / (power.sum(axis=1) + 1e-30)) > 0.6
+        if tonal and howling.mean() > 0.5:
             return True
         edges_s = (stretch.first_frame + np.array([stretch.own.start, stretch.own.stop])) * FRAME_S
         samples = stretch.recording.read(*(edges_s * stretch.recording.rate_hz).astype(int).tolist())
