@@ -5,6 +5,7 @@ from support.lab import Lab
 
 def test_runs_of_the_plugin_are_reported_and_signed_off_only_as_drafts(visit, command, tmp_path):
     lab = Lab.create(tmp_path)
+    lab.write("scenarios/rush.toml", 'audio = "rush.flac"\nprocedure.kind = "entrainment"')
     first = lab.pytest()
     assert "no baseline" in visit(first.folder / "index.html").inner_text("#cause-setup")
     lab.accept(first)
@@ -16,6 +17,9 @@ def test_runs_of_the_plugin_are_reported_and_signed_off_only_as_drafts(visit, co
     page.click("#cause-firmware .listen")
     page.wait_for_function("document.querySelector('audio').readyState >= 2")
     assert page.locator(".current .tracks button").count() == 5
+
+    page.click("#results [data-name=rush] a")
+    assert page.locator("#test-rush [data-name='baseline left']").count() > 0
 
     assert command("report", good.parent)[0] == 0
     links = visit(good.parent / "trend.html").locator(".headline a").all()
