@@ -34,7 +34,8 @@ def test_the_largest_change_is_named_by_its_margin_and_a_tiny_one_is_not_bold(te
     page = write_comparison(first, second, tmp_path / "page.html")
     text = text_of(page)
     assert (
-        "The largest change is in speech : left over, left: 14 → 168 % ( worse, 10.3 times its margin )" in text
+        "The largest change is in speech : left over, left: 14 → 168 % ( worse, 10.3 times its margin )"
+        in text
     )
     assert "gain at 500 Hz, left: 8 → 8.01 dB +0.007 dB within its margin" in text
 

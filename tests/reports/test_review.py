@@ -2,6 +2,7 @@
 
 import json
 from datetime import UTC, datetime
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -12,12 +13,14 @@ from hearing_aid.audio.events import Event
 from hearing_aid.errors import HearingAidError
 from hearing_aid.labelled import find_recordings
 from hearing_aid.records.folder import read_run
+from hearing_aid.review import excerpts
 from hearing_aid.review.answers import Answer, Mark, ReviewFile, excerpt_of, read_review
 from hearing_aid.review.export import clips, export
 from hearing_aid.review.questions import questions
-from hearing_aid.review.subject import folder_subject, run_subject
+from hearing_aid.review.subject import Marked, folder_subject, run_subject
 from hearing_aid.review.summary import precision, summary
 from hearing_aid.sign_off.bundle import verify_bundle
+from hearing_aid_models.annotation.labelling import Job
 from support import stored_runs as made
 from support.lab import noise
 
@@ -30,7 +33,7 @@ def folder_with(home, events, seconds=12):
     ears = np.column_stack([noise(2, seconds).samples[:, 0], np.roll(played, round(LAG_S * 20_000))])
     write_audio(home / "one.flac", Audio(ears, 20_000))
     write_audio(home / "one.ref.flac", Audio(played, 20_000))
-    return folder_subject("the folder", find_recordings([home]), lambda _: events)
+    return folder_subject("the folder", find_recordings([home]), lambda _: Marked(events))
 
 
 def saved(path, subject, answers):
@@ -189,6 +192,17 @@ def test_the_command_changes_no_evidence_and_overwrites_no_export(command, tmp_p
     assert "overwrites nothing" in command("review", folder, "--answers", file, "--export", tmp_path)[1]
     assert command("review", folder, "--export", tmp_path / "out")[0] == 2
     assert "nothing to review" in command("review", made.store(tmp_path / "pruned", made.scenario()))[1]
+
+
+def test_the_ears_are_the_channels_that_annotate_was_given(command, tmp_path):
+    channels = [noise(seed, 4).samples[:, 0] * gain for seed, gain in enumerate((1, 0.1, 0.5))]
+    write_audio(tmp_path / "in/one.wav", Audio(np.column_stack(channels), 20_000))
+    job = Job("one", tmp_path / "in/one.wav", None, tmp_path / "labels", channels=(2, 0))
+    assert job.run(SimpleNamespace(name="deaf", sha256="", detect=lambda *_: [])).status == "labelled"
+    assert command("review", tmp_path / "in", "--labels", tmp_path / "labels")[0] == 0
+    subject = folder_subject("", find_recordings([tmp_path / "in"]), lambda _: Marked([], (2, 0)))
+    assert subject.sha256 in (tmp_path / "in-review/index.html").read_text(encoding="utf-8")
+    assert excerpts.heard(subject.tracks[0], 0, 4).samples[:, 0] == pytest.approx(channels[2])
 
 
 def test_events_of_another_recording_are_refused(tmp_path):

@@ -4,7 +4,9 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
+from typing import NamedTuple
 
+from hearing_aid.audio import open_audio
 from hearing_aid.audio.events import EARS, Ear, Event
 from hearing_aid.errors import HearingAidError
 from hearing_aid.files import file_sha256, text_sha256
@@ -56,7 +58,7 @@ class Subject:
         """Identifies the audio and the events, wherever they are moved to."""
         return text_sha256(
             *sorted(
-                text_sha256(one.recording, one.ear, one.sha256, *map(_place, one.events))
+                text_sha256(one.recording, one.ear, one.channel, one.sha256, *map(_place, one.events))
                 for one in self.tracks
             )
         )
@@ -106,20 +108,26 @@ def _take_tracks(run: RunRecord, item: ItemRecord, take: TakeRecord, folder: Pat
     ]
 
 
+class Marked(NamedTuple):
+    events: Sequence[Event]
+    channels: Sequence[int] | None = None
+    """The file's channels that the detector took as the ears. With None, it took them all."""
+
+
 def folder_subject(
-    name: str, recordings: Sequence[Recording], annotated: Callable[[Recording], Sequence[Event] | None]
+    name: str, recordings: Sequence[Recording], annotated: Callable[[Recording], Marked | None]
 ) -> Subject:
     """Return the recordings for which `annotated` gives the detector's events."""
-    each = [_recording_tracks(recording, annotated(recording)) for recording in recordings]
+    each = [_recording_tracks(one, found) if (found := annotated(one)) else [] for one in recordings]
     return Subject(name, [track for tracks in each for track in tracks], left_out=each.count([]))
 
 
-def _recording_tracks(recording: Recording, events: Sequence[Event] | None) -> list[Track]:
-    if events is None:
-        return []
-    if any(event.start_s >= recording.duration_s for event in events):
+def _recording_tracks(recording: Recording, marked: Marked) -> list[Track]:
+    sound = open_audio(recording.audio, marked.channels) if marked.channels else recording.sound
+    duration_s = sound.length / sound.rate_hz
+    if any(event.start_s >= duration_s for event in marked.events):
         raise HearingAidError(f"{recording.audio}: ends before its events do. Annotate it again.")
-    ears: Sequence[Ear | None] = EARS if recording.sound.channels == len(EARS) else (None,)
+    ears: Sequence[Ear | None] = EARS if sound.channels == len(EARS) else (None,)
     sha256 = file_sha256(recording.audio)
     return [
         Track(
@@ -130,9 +138,9 @@ def _recording_tracks(recording: Recording, events: Sequence[Event] | None) -> l
             channel=channel,
             reference=recording.reference,
             source=recording.source,
-            programme_s=(0, recording.duration_s),
-            duration_s=recording.duration_s,
-            events=_in_ear(events, ear),
+            programme_s=(0, duration_s),
+            duration_s=duration_s,
+            events=_in_ear(marked.events, ear),
         )
-        for channel, ear in enumerate(ears)
+        for channel, ear in zip(sound.chosen_channels, ears, strict=True)
     ]

@@ -58,19 +58,20 @@ def _subject(source: Path, labels: Path | None) -> "Subject":
     from hearing_aid.audio.events import Event
     from hearing_aid.labelled import Recording, find_recordings
     from hearing_aid.records.folder import RECORD_NAME, read_record, read_run
-    from hearing_aid.review.subject import folder_subject, run_subject
+    from hearing_aid.review.subject import Marked, folder_subject, run_subject
 
     if (source / RECORD_NAME).is_file() and not labels:
         return run_subject(read_run(source), source)
 
     from hearing_aid_models.annotation.labelling import Annotation
 
-    def annotated(recording: Recording) -> list[Event] | None:
+    def annotated(recording: Recording) -> Marked | None:
         folder = labels or (source if source.is_dir() else source.parent)
         path = folder / f"{recording.name}.annotation.json"
         if not path.is_file():
             return None
-        return TypeAdapter(list[Event]).validate_python(read_record(Annotation, path).events)
+        stored = read_record(Annotation, path)
+        return Marked(TypeAdapter(list[Event]).validate_python(stored.events), stored.channels)
 
     return folder_subject(f"the recordings in {source.resolve().name}", find_recordings([source]), annotated)
 
