@@ -27,6 +27,7 @@ _MARKERS = (
     "requirement(*ids): the requirements that a hearing-aid test traces to.",
     "long: a hearing-aid sweep, which runs only when asked for, as by -m long.",
     "bench: a hearing-aid bench procedure, which runs only when asked for, as by -m bench.",
+    "test-box: a hearing aid's data sheet and speech mapping, which run only when asked for.",
     "self-learning: a procedure for hearing aids that learn the volume, which runs only when asked for.",
 )
 

@@ -37,6 +37,7 @@ def item_properties(item: ItemRecord) -> Properties:
     """Each gate is named as in `howl.left.howl_time`, with `.limit`, `.baseline` and `.unit` beside it."""
     properties: list[tuple[str, object]] = [("verdict", item.verdict), ("rig", item.rig)]
     properties += [("requirement", requirement) for requirement in item.requirements]
+    properties += [("note", note) for note in item.notes]
     for gate in item.gates:
         if gate.quantity or gate.value is not None or gate.gate == "timeline":
             # A value that this run lacks is NaN, so that every run has the same properties.

@@ -14,7 +14,7 @@ from pathlib import Path
 from hearing_aid.project.config import CONFIG_NAME
 from hearing_aid_scenarios import DEMO
 
-SUITES = (("v2", "", 4), ("v2", "bench", 1), ("v2-learning", "self-learning", 1))
+SUITES = (("v2", "", 4), ("v2", "bench", 1), ("v2", "test-box", 1), ("v2-learning", "self-learning", 1))
 """The aid, pytest's marker expression and the number of runs."""
 PYTEST = (sys.executable, "-m", "pytest", "-q", "--tb=no")
 HEARING_AID = (sys.executable, "-c", "from hearing_aid_cli.main import main; main()")

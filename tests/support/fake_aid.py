@@ -153,13 +153,13 @@ class FakeRig:
         return out
 
 
-def main(server, state_path):
+def main(server, state_path, kind=FakeRig):
     import jack
 
     client = jack.Client("card", servername=server, no_start_server=True, use_exact_name=True)
     sinks = [client.inports.register(name) for name in ("loudspeaker", "loopback_out")]
     sources = [client.outports.register(role) for role in ROLES]
-    rig = FakeRig(client.samplerate)
+    rig = kind(client.samplerate)
     stopped = threading.Event()
     sounded = state_path.with_name("sounded").open("wb", buffering=0)
 

@@ -56,6 +56,8 @@ TASKS = {
 
 
 class VirtualCard:
+    client = "support.fake_aid"
+
     def __init__(self, server):
         self.server = server
         self.folder = Path(tempfile.gettempdir()) / f"hearing-aid-virtual-card-{server}"
@@ -99,7 +101,7 @@ class VirtualCard:
             aid = [
                 sys.executable,
                 "-m",
-                "support.fake_aid",
+                self.client,
                 self.server,
                 self.folder / "state",
             ]

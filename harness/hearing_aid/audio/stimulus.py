@@ -26,10 +26,16 @@ def ramped(audio: Audio) -> Audio:
     return Audio(audio.samples * gain[:, None], audio.rate_hz)
 
 
-def pink_noise(duration_s: float, level_db_spl: float, rate_hz: int = 20_000, seed: int = 0) -> Audio:
+def pink_noise(
+    duration_s: float,
+    level_db_spl: float,
+    rate_hz: int = 20_000,
+    seed: int = 0,
+    band_hz: tuple[int, int] = NOISE_HZ,
+) -> Audio:
     length = round(duration_s * rate_hz)
     hz = np.fft.rfftfreq(length, 1 / rate_hz)
-    magnitude = ((hz >= NOISE_HZ[0]) & (hz <= NOISE_HZ[1])) / np.sqrt(hz + 1)
+    magnitude = ((hz >= band_hz[0]) & (hz <= band_hz[1])) / np.sqrt(hz + 1)
     phase = np.exp(2j * np.pi * np.random.default_rng(seed).random(len(hz)))
     return Audio(np.fft.irfft(magnitude * phase, length), rate_hz).at_level(level_db_spl)
 

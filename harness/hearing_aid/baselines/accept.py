@@ -215,6 +215,6 @@ def _candidates(items: Sequence[tuple[Path, ItemRecord]], store: BaselineStore) 
 
 
 def _kept(take: TakeRecord, folder: Path, store: BaselineStore) -> TakeRecord:
-    files = {key: file for key in ("recording", "reference") if (file := getattr(take, key))}
+    files = {key: file for key in ("recording", "reference", "microphone") if (file := getattr(take, key))}
     kept = {key: store.keep_audio(file, folder) for key, file in files.items()}
     return take.model_copy(update={**kept, "labels": None})

@@ -56,7 +56,7 @@ def find_standard(item: ItemRecord, store: BaselineStore, run_folder: Path | Non
             f"Aid {store.aid} has no baseline for this scenario on the rigs of group {store.group} "
             f"({store.path(item.name)}). To make one, {accept}"
         )
-        return Standard(objections=[lack] if store.line == "rolling" else [])
+        return Standard(objections=[lack] if store.line == "rolling" and not item.tolerances else [])
     if item.conditions is None:
         return Standard(objections=["The run does not say what was played, so it cannot be compared."])
     subject = f"The {store.line} baseline of {store.aid}"

@@ -7,8 +7,8 @@ from pathlib import Path
 from hearing_aid.audio.events import KINDS
 from hearing_aid.gates.comparable import Standard, find_standard
 from hearing_aid.gates.compare import Pair
+from hearing_aid.gates.figures import judge_figure, judge_tolerances, notes_of
 from hearing_aid.gates.movement import missed_movements
-from hearing_aid.gates.quantity import judge_quantity
 from hearing_aid.gates.timeline import compare_timeline, not_applicable, programme_events
 from hearing_aid.gates.verdict import against_release, conclude, unjudged
 from hearing_aid.project.limits import Limits
@@ -39,6 +39,9 @@ def judge_scenario(item: ItemRecord, judging: Judging) -> ItemRecord:
     store, takes = judging.store, item.judged_takes
     rolling, release = (find_standard(item, line, judging.run_folder) for line in (store, store.release))
     gates = _quantity_gates(item, rolling, judging)
+    quantities = [one for name in item.measures for one in judging.measures[name].quantities]
+    gates += judge_tolerances(item, quantities)
+    item = item.model_copy(update={"notes": notes_of(takes, quantities)})
     gates += missed_movements(takes, rolling.baseline)
     if rolling.baseline and not item.measures.keys().isdisjoint(KINDS):
         gates += _timeline_gates(item, Pair(takes, rolling.baseline.takes), gates)
@@ -62,7 +65,7 @@ def _quantity_gates(item: ItemRecord, standard: Standard, judging: Judging) -> l
         for ear in takes[0].channels
     ]
     risk = limits.false_alarm_percent / 100 / 2 / max(judging.cases, 1) / max(len(work), 1)
-    return [judge_quantity(*one, risk) for one in work]
+    return [judge_figure(*one, risk) for one in work]
 
 
 def _timeline_gates(item: ItemRecord, pair: Pair, gates: list[GateResult]) -> list[GateResult]:

@@ -19,12 +19,13 @@ def conclude(item: ItemRecord, gates: Sequence[GateResult], run_folder: Path | N
             "failed" if failed else "has no baseline to compare with" if lacking else "could not be judged"
         )
         lines = [f"{_names(failed or invalid)}: {item.name} {outcome}."]
-        lines += [f"  {gate.message}{_evidence(gate, run_folder)}" for gate in failed + invalid]
+        lines += dict.fromkeys(f"  {gate.message}{_evidence(gate, run_folder)}" for gate in failed + invalid)
         message = "\n".join(lines)
     elif better := _names(gate for gate in gates if gate.improved):
         message = f"Better than the baseline ({better}): a candidate for `hearing-aid baseline accept`."
     else:
         message = ""
+    message = "\n  ".join(filter(None, (message, *item.notes)))
     verdict = "failed" if failed else "invalid" if invalid else "passed"
     return item.model_copy(update={"gates": tuple(gates), "verdict": verdict, "message": message})
 

@@ -31,6 +31,9 @@ class Session(Protocol):
 
     def audio(self, take: TakeRecord) -> Take: ...
 
+    def can_set(self, volume_db: float, program: int | str | None = None) -> bool:
+        """Return True if the aids are known to take this setting. Only then may the next take have it."""
+
     def back_off(self, volume_db: float) -> None:
         """Turn the aids down now, and not only for the next take."""
 

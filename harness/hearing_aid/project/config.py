@@ -16,6 +16,7 @@ from hearing_aid.files.toml import Names, PathText, listed, read_toml, suggestio
 from hearing_aid.project.fitting import Fitting, FittingSettings
 from hearing_aid.project.limits import Limits
 from hearing_aid.project.rigs import AidSetup, RigSettings
+from hearing_aid.project.test_box import BoxSettings, NominalFigures
 from hearing_aid.records.baseline_store import BaselineStore
 
 CONFIG_NAME = "hearing-aid.toml"
@@ -28,6 +29,8 @@ class AidProfile(AidSetup, FittingSettings):
     fitting: str = Field("", description="Free text about the fitting. Baselines are tied to it.")
     baseline: str | None = Field(None, description="The aid whose baseline this one is compared with.")
     limits: Limits = Limits()
+    test_box: BoxSettings = BoxSettings()
+    data_sheet: NominalFigures = NominalFigures()
 
 
 class DetectorSettings(Schema):

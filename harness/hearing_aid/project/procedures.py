@@ -6,8 +6,10 @@ from typing import Annotated, Literal
 
 from pydantic import AfterValidator, BeforeValidator, Field, ValidationInfo
 
+from hearing_aid.audio import audio_kind
 from hearing_aid.files.schema import Schema
 from hearing_aid.files.toml import listed
+from hearing_aid.project.test_box import BoxSettings
 from hearing_aid.records.movement import Movement
 
 
@@ -21,6 +23,8 @@ def _existing(path: Path, info: ValidationInfo) -> Path:
 
 File = Annotated[Path, AfterValidator(_existing)]
 Level = Annotated[float, Field(ge=40, le=95)]
+SPEECH_SETTLING_S = 15
+"""Speech mapping lets the aid settle for this long."""
 
 
 class _Procedure(Schema):
@@ -91,6 +95,30 @@ class SelfLearning(Situations):
     reach_db: float = Field(6, ge=3, le=20, description="How far from the fitting the wearer wants to go.")
 
 
+class DataSheet(_Procedure, BoxSettings):
+    """The keys of the aid's `test_box` table replace these. The scenario's sound gives the group delay."""
+
+    kind: Literal["data-sheet"]
+
+
+class SpeechMap(_Procedure):
+    kind: Literal["speech-map"]
+    more_audio: Annotated[tuple[File, ...], BeforeValidator(listed)] = Field(
+        (), max_length=100, exclude=True, description="Speech that follows the scenario's `audio`."
+    )
+    analysed_s: float = Field(43, ge=5, le=300, description="The speech is looped or cut to fit.")
+
+    @property
+    def files(self) -> tuple[Path, ...]:
+        return self.more_audio
+
+    def check(self, tags: Sequence[str], movements: Sequence[Movement]) -> None:
+        super().check(tags, movements)
+        if unreadable := [path for path in self.more_audio if audio_kind(path) != "readable"]:
+            raise ValueError(f"{unreadable[0]} cannot be read as audio; save it as WAV or FLAC")
+
+
 Procedure = Annotated[
-    StableGain | Recovery | Entrainment | Volume | SelfLearning, Field(discriminator="kind")
+    StableGain | Recovery | Entrainment | Volume | SelfLearning | DataSheet | SpeechMap,
+    Field(discriminator="kind"),
 ]

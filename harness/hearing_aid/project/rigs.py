@@ -1,12 +1,13 @@
 """A `[rigs.NAME]` table, and the keys of an aid's table that a rig acts on."""
 
 import re
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 from pydantic import Field, ValidationInfo, field_validator, model_validator
 
 from hearing_aid.audio.events import EARS, Ear
 from hearing_aid.files.schema import Schema
+from hearing_aid.files.toml import PathText
 from hearing_aid.project.acoustics import Acoustics
 from hearing_aid.project.build import Build
 from hearing_aid.project.design import AidDesign
@@ -167,6 +168,9 @@ class RigSettings(Schema):
     simulated: bool = False
     ears: Ears = Field(EARS, description="The ears that it can record.")
     coupler: Coupler = Field("ear-simulator", description="Of a real rig's ears.")
+    responses: dict[Literal["left", "right", "reference_microphone"], PathText] = Field(
+        {}, description="For the test box: CSV files with the response of a coupler or microphone."
+    )
     group: str | None = Field(None, description="Rigs of a group share baselines. By default a rig is alone.")
     room: str | None = Field(None, description="Rigs of one PC that share a room never play at once.")
     retries: int = Field(2, ge=0, le=10, description="Further attempts after a proven fault of the rig.")
@@ -198,8 +202,10 @@ class RigSettings(Schema):
 
     @model_validator(mode="after")
     def _real_or_simulated(self) -> Self:
-        if self.simulated and (self.card or self.movement or self.aid_control != AidControlSettings()):
-            raise ValueError("a simulated rig has no `card`, `aid_control` or `movement`")
+        if self.simulated and (
+            self.card or self.movement or self.responses or self.aid_control != AidControlSettings()
+        ):
+            raise ValueError("a simulated rig has no `card`, `aid_control`, `movement` or `responses`")
         if not self.simulated and self.acoustics != Acoustics():
             raise ValueError("only a simulated rig has `acoustics`")
         control, mover = self.aid_control, self.movement

@@ -18,11 +18,11 @@ from hearing_aid.project.config import MOST_REPEATS
 from hearing_aid.project.fitting import Fitting, case_name
 from hearing_aid.project.generated import Generated
 from hearing_aid.project.limits import Limits
-from hearing_aid.project.procedures import Procedure
+from hearing_aid.project.procedures import SPEECH_SETTLING_S, Procedure, SpeechMap
 from hearing_aid.records.action import Action
 from hearing_aid.records.movement import Movement
 
-OPT_IN_TAGS = frozenset({"long", "bench", "self-learning"})
+OPT_IN_TAGS = frozenset({"long", "bench", "self-learning", "test-box"})
 """Scenarios with one of these are no part of the default suite."""
 SHORTEST_S, LONGEST_S = 1, 1800
 _SILENCE = 1e-5
@@ -42,6 +42,8 @@ class Programme:
     """Names the sound where its samples cannot, since they are decoded anew on each PC."""
     movements: tuple[Movement, ...] = ()
     actions: tuple[Action, ...] = ()
+    in_test_box: bool = False
+    """Whether its take needs the reference microphone, and keeps what that heard."""
 
 
 def _lower_case(table: Any) -> Any:
@@ -85,6 +87,12 @@ class Scenario(Schema):
             self.procedure.check(self.tags, self.movements)
         if (self.audio is None) == (self.generate is None):
             raise ValueError("`audio` is missing. Give that or `generate`, but not both")
+        if self.in_test_box and (self.noise or self.actions):
+            raise ValueError("the test box plays no `noise` and does no `actions`; remove them")
+        if self.procedure_kind == "data-sheet" and not (self.generate and self.generate.kind == "noise"):
+            raise ValueError('a data sheet needs `generate = { kind = "noise" }`, for the group delay')
+        if self.procedure_kind == "speech-map" and not self.audio:
+            raise ValueError("speech mapping needs speech as `audio`")
         if self.audio:
             available_s = _file_duration_s(self.audio) - self.start_s
             if available_s < (needed_s := self.duration_s or SHORTEST_S):
@@ -121,6 +129,10 @@ class Scenario(Schema):
         return self.procedure.kind if self.procedure else None
 
     @property
+    def in_test_box(self) -> bool:
+        return self.procedure_kind in ("data-sheet", "speech-map")
+
+    @property
     def files(self) -> list[Path]:
         return [
             path
@@ -133,6 +145,8 @@ class Scenario(Schema):
             sound = self.generate.sound(self.length_s, self.level_db_spl)
         else:
             sound = _audible(self.files[0], self.start_s, self.length_s).at_level(self.level_db_spl)
+        if isinstance(self.procedure, SpeechMap):
+            sound = _joined(sound, self.procedure).at_level(self.level_db_spl)
         speech = sound if "speech" in self.tags else None
         if self.noise and self.snr_db is not None:
             noise = _audible(self.noise, 0, self.length_s).resampled(sound.rate_hz)
@@ -145,6 +159,7 @@ class Scenario(Schema):
             text_sha256(self.stimulus_sha256(), self.level_db_spl),
             self.movements,
             self.actions,
+            self.in_test_box,
         )
 
     def stimulus_sha256(self) -> str:
@@ -167,6 +182,14 @@ class Case:
     @property
     def name(self) -> str:
         return case_name(self.scenario.name, self.fitting.name)
+
+
+def _joined(first: Audio, settings: SpeechMap) -> Audio:
+    """Return all of the speech at one level, looped to the length that speech mapping plays."""
+    more = (_audible(path, 0, _file_duration_s(path)) for path in settings.files)
+    parts = [one.resampled(first.rate_hz).at_level(0).samples[:, 0] for one in (first, *more)]
+    length = round((SPEECH_SETTLING_S + settings.analysed_s) * first.rate_hz)
+    return Audio(np.resize(np.concatenate(parts), length), first.rate_hz)
 
 
 def _file_duration_s(path: Path) -> float:

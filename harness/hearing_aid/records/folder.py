@@ -16,7 +16,7 @@ from hearing_aid.files import file_sha256, replacing, text_sha256, write_text
 from hearing_aid.files.schema import Schema
 from hearing_aid.records.consistency import contradictions
 from hearing_aid.records.run import ItemRecord, RunRecord, StoredFile, TakeRecord
-from hearing_aid.records.take import Take
+from hearing_aid.records.take import Take, Witnesses
 
 RECORD_NAME = "run.json"
 SEAL_NAME = "run.json.sha256"
@@ -124,7 +124,7 @@ def read_take_records(folder: Path, item: str) -> list[TakeRecord]:
 
 
 def files_of(take: TakeRecord) -> list[StoredFile]:
-    return [file for file in (take.recording, take.reference, take.labels) if file]
+    return [file for file in (take.recording, take.reference, take.labels, take.microphone) if file]
 
 
 def item_files(item: ItemRecord) -> list[StoredFile]:
@@ -160,6 +160,11 @@ def store_take(folder: Path, item: str, record: TakeRecord, take: Take) -> TakeR
     """Write a take's recording and what was played, and return the record with these files."""
     stem, peak_pa = take_stem(item, record), float(np.abs(take.stimulus.samples).max())
     reference = Audio(take.stimulus.samples / peak_pa, take.stimulus.rate_hz)
+    if take.box and (heard := take.witnesses.microphone):
+        digital = Audio(heard.samples / take.box.microphone_full_scale_pa, heard.rate_hz)
+        # The name ends like a reference's, so that a labelled folder does not take it for a recording.
+        microphone = store_audio(folder, f"{stem}.mic.ref", digital)
+        record = record.model_copy(update={"microphone": microphone, "box": take.box})
     return record.model_copy(
         update={
             "recording": store_audio(folder, stem, take.recording),
@@ -189,6 +194,10 @@ def read_take(folder: Path, record: TakeRecord) -> Take:
     if not record.recording or not record.reference:
         raise HearingAidError(f"{folder}: repeat {record.repeat} has no recording.")
     reference = read_audio(verified(folder, record.reference))
+    microphone = None
+    if record.microphone and record.box:
+        heard = read_audio(verified(folder, record.microphone))
+        microphone = Audio(heard.samples * record.box.microphone_full_scale_pa, heard.rate_hz)
     return Take(
         recording=read_audio(verified(folder, record.recording)),
         channels=record.channels,
@@ -197,4 +206,6 @@ def read_take(folder: Path, record: TakeRecord) -> Take:
         cues=record.cues,
         actions=record.actions,
         problems=record.problems,
+        witnesses=Witnesses(microphone=microphone),
+        box=record.box,
     )

@@ -80,6 +80,10 @@ class Quantity(Schema):
     """Whether a curve's points may come and go. Those that both sides have are compared."""
     headline: bool = False
     """Whether it has a column in the table that ends a run in the terminal."""
+    bound: str = ""
+    """The key of the reading that holds a bound, where the measurement can give no value."""
+    note: str = ""
+    """What a reader must be told when a take has this reading. `{value}` stands for the reading."""
     keys: dict[Role, str] = {}
     """Keys under `[limits]`, where they do not follow from the id."""
 
@@ -117,6 +121,15 @@ class Quantity(Schema):
         if isinstance(reading, dict):
             return {point: scale * value for point, value in reading.items()}
         return {} if reading is None else {None: scale * reading}
+
+    def bounds(self, readings: Mapping[str, Reading]) -> dict[Point | None, float]:
+        """Return its bounds by point, like `values`. No point has both."""
+        return self.values({self.reading: readings.get(self.bound)})
+
+    @property
+    def bound_words(self) -> Literal["at most", "at least"]:
+        """A bound lies on the worse side of the value, or over it where either side is worse."""
+        return "at least" if self.worse == "lower" else "at most"
 
     def place(self, point: Point) -> str:
         return f"{point} {self.point_unit}".strip()

@@ -12,9 +12,10 @@ from hearing_aid.records import migrations
 from hearing_aid.records.action import DoneAction
 from hearing_aid.records.movement import Movement
 from hearing_aid.records.quantities import MeasureRecord, Point, Quantity, Readings
+from hearing_aid.records.test_box import Box, Tolerance
 
 Verdict = Literal["passed", "failed", "invalid"]
-Coupler = Literal["ear-simulator", "flat"]
+Coupler = Literal["ear-simulator", "flat", "2cc"]
 Cause = Literal["firmware", "rig", "detector", "setup"]
 
 
@@ -30,7 +31,7 @@ class Channel(Schema):
     full_scale_pa: float
     """The pressure that a sample of 1.0 stands for."""
     coupler: Coupler
-    """An ear simulator records at the eardrum, with the open ear's resonance. A flat coupler adds nothing."""
+    """An ear simulator records at the eardrum, with the open ear's resonance. The others add nothing."""
 
 
 class Cue(Schema):
@@ -72,6 +73,8 @@ class TakeRecord(Schema):
     rig: str = ""
     volume_db: float = 0
     """Relative to the aid's own setting."""
+    program: int | str | None = None
+    """The program that a procedure selected in place of the fitting's."""
     request_sha256: str = ""
     """Of what was asked for: sound, level, movements and volume. A stored take stands in for nothing else."""
     started: datetime
@@ -84,6 +87,9 @@ class TakeRecord(Schema):
     reference: StoredFile | None
     reference_full_scale_pa: float
     labels: StoredFile | None
+    microphone: StoredFile | None = None
+    """The reference microphone. Only a take in a real test box keeps it, and has `box`."""
+    box: Box | None = None
     cues: tuple[Cue, ...] = ()
     actions: tuple[DoneAction, ...] = ()
     problems: tuple[Problem, ...] = ()
@@ -206,6 +212,10 @@ class ItemRecord(Schema):
     measures: dict[str, int] = {}
     """The version of each measure that was applied, by name."""
     limits: dict[str, JsonValue] = {}
+    tolerances: tuple[Tolerance, ...] = ()
+    """From the maker's data sheet. An item that has some needs no baseline."""
+    notes: tuple[str, ...] = ()
+    """What a reader must know about the readings."""
 
     @property
     def judged_takes(self) -> list[TakeRecord]:

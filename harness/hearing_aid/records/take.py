@@ -7,11 +7,12 @@ from hearing_aid.audio import Audio
 from hearing_aid.audio.events import Ear, Event
 from hearing_aid.records.action import DoneAction
 from hearing_aid.records.run import Channel, Cue, Problem
+from hearing_aid.records.test_box import Box
 
 
 @dataclass(frozen=True)
 class Witnesses:
-    """What the rig knows besides the ears. Only the validity check reads it."""
+    """What the rig knows besides the ears. Only the validity check and the test box read it."""
 
     unaided_db: Mapping[Ear, Sequence[float]] = field(default_factory=dict)
     """Gain from the head to each ear with the aids off, per band of `audio.levels.BANDS_HZ`."""
@@ -42,6 +43,8 @@ class Take:
     """Computed labels of a simulated take, for benchmarks and tests. No verdict reads them."""
     witnesses: Witnesses = field(default_factory=Witnesses)
     actions: tuple[DoneAction, ...] = ()
+    box: Box | None = None
+    """With it, the reference microphone is stored too. A simulated take has none."""
 
     @property
     def ears(self) -> tuple[Ear, ...]:

@@ -13,6 +13,7 @@ from hearing_aid.audio.levels import BANDS_HZ, CLIPPED, band_power, db, db_spl, 
 from hearing_aid.audio.stimulus import pink_noise, ramped
 from hearing_aid.errors import HearingAidError
 from hearing_aid.project.rigs import RigSettings
+from hearing_aid.records.test_box import NOISE_BAND_HZ
 from hearing_aid.rigs.calibration import Calibration, equalised
 from hearing_aid.rigs.card import Card
 
@@ -62,6 +63,7 @@ def calibrate(
         peak_db_spl, latency_ms = db_spl(speaker.output_pa**2), speaker.latency_s * 1000
         tell(f"The loudspeaker gives peaks of up to {peak_db_spl:.0f} dB SPL, after {latency_ms:.0f} ms.")
         gains_db = speaker.gains_db()
+        noise_db_spl = _noise_db_spl(card, full_scale_pa)
     _check_aids_off(ears, gains_db, open_db)
     if "loopback" in gains_db:
         full_scale_pa["loopback"] = 10 ** (-np.median(gains_db["loopback"]) / 20)
@@ -75,6 +77,7 @@ def calibrate(
         equaliser_db=speaker.equaliser_db.round(2).tolist(),
         unaided_db={ear: gains_db[ear].round(2).tolist() for ear in ears},
         latency_s=speaker.latency_s,
+        noise_db_spl=noise_db_spl,
     )
 
 
@@ -90,6 +93,18 @@ def _check_aids_off(
                 f"The {ear} ear sounds the same with the aid as without. "
                 "Calibrate again, and leave it open until you are asked for the aids."
             )
+
+
+def _noise_db_spl(card: Card, full_scale_pa: dict[str, float]) -> dict[Ear, float]:
+    """Return what each ear records in silence. The test box must know that this noise is not the aid's."""
+    rate_hz, levels = card.settings.rate_hz, {}
+    inputs = card.exchange(np.zeros(rate_hz * 3 // 2)).inputs
+    for ear in card.settings.ears:
+        # A second of sound has one bin to the hertz.
+        spectrum = np.fft.rfft(inputs[ear][-rate_hz:] * np.hanning(rate_hz))[slice(*NOISE_BAND_HZ)]
+        power = np.sum(np.abs(spectrum) ** 2) * 16 / 3 * (full_scale_pa[ear] / rate_hz) ** 2
+        levels[ear] = round(float(db_spl(power)), 1)
+    return levels
 
 
 def _named(role: str) -> str:

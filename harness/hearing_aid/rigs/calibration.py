@@ -18,6 +18,7 @@ from hearing_aid.project.rigs import CardSettings, Coupler, RigSettings
 from hearing_aid.records.folder import read_record, safe_name
 from hearing_aid.records.run import Channel
 from hearing_aid.records.take import Take, Witnesses
+from hearing_aid.records.test_box import Box
 from hearing_aid.rigs.card import Card
 from hearing_aid.rigs.devices import lasting_name
 from hearing_aid.rigs.faults import RigError
@@ -41,6 +42,8 @@ class Calibration(Schema):
     unaided_db: dict[Ear, tuple[float, ...]]
     """Per ear and band, the gain from the head with the aids off."""
     latency_s: float
+    noise_db_spl: dict[Ear, float] = {}
+    """What each ear records in silence with the aids off, from 200 to 5000 Hz."""
 
     @model_validator(mode="before")
     @classmethod
@@ -100,10 +103,19 @@ def equalised(sound: Audio, equaliser_db: Collection[float]) -> np.ndarray:
 
 
 class CalibratedCard:
-    def __init__(self, card: Card, calibration: Calibration, coupler: Coupler) -> None:
+    def __init__(
+        self,
+        card: Card,
+        calibration: Calibration,
+        coupler: Coupler,
+        responses_db: dict[str, dict[float, float]],
+    ) -> None:
         self.card = card
         self._coupler = coupler
         self.calibration = calibration
+        scale_pa = calibration.full_scale_pa.get("reference_microphone")
+        known = {"responses_db": responses_db, "noise_db_spl": calibration.noise_db_spl}
+        self._box = Box.model_validate(known | {"microphone_full_scale_pa": scale_pa}) if scale_pa else None
 
     def play(self, stimulus: Audio, seed: int, alongside: Collection[Callable[[WaitUntil], None]]) -> Take:
         known, rate_hz = self.calibration, self.card.settings.rate_hz
@@ -139,6 +151,7 @@ class CalibratedCard:
                 witness("loopback"),
                 capture.flagged,
             ),
+            box=self._box,
         )
 
     def close(self) -> None:

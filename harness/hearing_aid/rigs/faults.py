@@ -42,6 +42,7 @@ REMEDIES = {
     "wrong-firmware": "Flash the right firmware, or set `firmware` in the aid's table.",
     "no-movement": "Give the rig a `movement` table that lists this object, or use another rig.",
     "no-action": "Give the rig a driver with this request, and the aid a `program` to return to.",
+    "no-microphone": "Put one beside the aid, name its input as `reference_microphone`, and calibrate again.",
     "no-ear": "Check `ears` in the tables of the rig and the aid, or use another rig.",
     "not-fitted": "Give all of the aid's fittings this key, or none of them.",
     "late-cue": "Close other programs, and leave time between movements, and between requests to the aids.",

@@ -33,6 +33,7 @@ from hearing_aid.rigs.cues import CueLog
 from hearing_aid.rigs.drivers.loading import open_aid_control, open_mover
 from hearing_aid.rigs.faults import RigError
 from hearing_aid.rigs.protocols import AidControl, AudioDriver, FittingControl, Mover, WaitUntil
+from hearing_aid.rigs.responses import read_response
 
 
 class Rig:
@@ -43,6 +44,9 @@ class Rig:
     mover: Mover | None = None
     change_earmould: Callable[[Fitting], None] | None = None
     """None on the simulator, where the earmould changes with the fitting."""
+
+    serves: Callable[[float, int | str | None], bool] | None = None
+    """On the simulator, it asks a build whether it takes a volume and a program."""
 
     def __init__(self, name: str, settings: RigSettings, setup: AidSetup, fitting: Fitting) -> None:
         self.settings = settings
@@ -114,6 +118,13 @@ class Rig:
         """Set the volume in dB from the fitting's own."""
         self.aid.set_volume(self.fitting.volume_db + volume_db)
         self._volume_db = volume_db
+
+    def can_set(self, volume_db: float, program: int | str | None) -> bool:
+        """Return True if the aids are known to take this setting. Real aids' programs are not known."""
+        if self.serves:
+            return self.serves(self.fitting.volume_db + volume_db, program)
+        control = self.settings.aid_control
+        return program is None and (bool(control.volume) or control.driver not in ("command", "serial"))
 
     def restart_aids(self, program: int | str | None = None, *, reload: bool = False) -> None:
         """Restart the aids at the fitting's volume, in this program or else the fitting's.
@@ -290,6 +301,7 @@ def _connect(rig: Rig, root: Path, drivers: ExitStack) -> None:
 
         simulator = drivers.enter_context(closing(Simulator(rig.worn, settings.acoustics, root)))
         rig.audio = rig.aid = rig.mover = simulator
+        rig.serves = simulator.serves
         return
     path = calibration_path(rig.record.name, settings, root)
     calibration = read_calibration(path, settings.card)
@@ -299,8 +311,13 @@ def _connect(rig: Rig, root: Path, drivers: ExitStack) -> None:
         calibration_sha256=file_sha256(path),
     )
     refuse_if_expired(calibration)
+    # A coupler's file may turn its readings into those of another coupler, which differ at every frequency.
+    responses_db: dict[str, dict[float, float]] = {
+        role: read_response(root / file, 15 if role in settings.ears else 3)
+        for role, file in settings.responses.items()
+    }
     rig.audio = drivers.enter_context(
-        closing(CalibratedCard(Card(settings.card), calibration, settings.coupler))
+        closing(CalibratedCard(Card(settings.card), calibration, settings.coupler, responses_db))
     )
     if settings.movement:
         rig.mover = open_mover(settings.movement, root)

@@ -83,6 +83,15 @@ class Simulator:
         self.volume_db = volume_db
         self._note()
 
+    def serves(self, volume_db: float, program: int | str | None) -> bool:
+        """Return True if the aids take this volume, in this program or else the present one."""
+        try:
+            crash = next(iter(self._ears.values())).rehearse(Change(0, program or self._program, volume_db))
+        except HearingAidError:
+            return False
+        # A build need not expect a program that nobody named. A crash over the volume is for a take to show.
+        return not (crash and program)
+
     def mute(self, ears: Collection[Ear]) -> bool:
         self._muted = ears
         return True

@@ -13,6 +13,7 @@ from hearing_aid.project.config import Project
 from hearing_aid.project.scenario import Case, Scenario
 from hearing_aid.records import folder as disk
 from hearing_aid.records.run import ItemRecord, RunRecord, TakeRecord
+from hearing_aid.runs.plan import Plan
 
 
 def without_spare_audio(run: RunRecord) -> RunRecord:
@@ -48,9 +49,10 @@ def with_the_builds_audio(
 
     The built-in model needs none, since its settings are stored with the baseline.
     """
-    fittings = project.aid(proposal.runs[0].aid).fittings.values()
-    cases = [Case(scenario, fitting) for scenario in scenarios for fitting in fittings]
-    names, made = {one.item.name for one in proposal.candidates}, {}
+    first = proposal.runs[0]
+    cases = Plan(project, project.aid(first.aid), scenarios, (), first.seed, first).cases
+    names = {one.item.name for one in proposal.candidates}
+    made: dict[int, tuple[Path, TakeRecord]] = {}
     for index, run in enumerate(run for run in proposal.runs if run.build):
         for item in (item for item in run.items if item.name in names and lacks_audio(item)):
             with suppress(HearingAidError):  # No gate needs audio. `baseline rescore` names what is missing.

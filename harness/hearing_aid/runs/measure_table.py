@@ -17,6 +17,8 @@ from hearing_aid.errors import HearingAidError
 from hearing_aid.files.toml import suggestion
 from hearing_aid.procedures import PROCEDURES
 from hearing_aid.project.scenario import Scenario
+from hearing_aid.test_box.group_delay import GROUP_DELAY
+from hearing_aid.test_box.speech_map import SPEECH_MAP
 
 BUILT_IN = (
     HOWL,
@@ -26,6 +28,8 @@ BUILT_IN = (
     RECOVERY,
     ENTRAINMENT,
     *(one for one, _ in PROCEDURES.values()),
+    GROUP_DELAY,
+    SPEECH_MAP,
 )
 """In the order in which a failure names their gates."""
 CONFTEST_LIST = "hearing_aid_measures"
@@ -48,9 +52,10 @@ def load_measures(root: Path) -> dict[str, Measure]:
 
 def chosen_measures(scenario: Scenario, measures: Mapping[str, Measure]) -> list[Measure]:
     """Return the measures that the scenario names, or else all that suit it. A procedure keeps its own."""
-    if scenario.measures is None:
+    if scenario.measures is None and not scenario.in_test_box:
         return [measure for measure in measures.values() if measure.suits(scenario)]
-    for name in scenario.measures:
+    named = scenario.measures or ()
+    for name in named:
         if name not in measures:
             hint = suggestion(name, measures)
             raise HearingAidError(f"{scenario.source}: `measures`: there is no measure `{name}`. {hint}")
@@ -58,7 +63,7 @@ def chosen_measures(scenario: Scenario, measures: Mapping[str, Measure]) -> list
     return [
         measure
         for measure in measures.values()
-        if measure.name in scenario.measures or (measure.suits(scenario) and not measure.suits(plain))
+        if measure.name in named or (measure.suits(scenario) and not measure.suits(plain))
     ]
 
 

@@ -16,6 +16,7 @@ from hearing_aid.gates.pooled import judge_pooled
 from hearing_aid.gates.scenario import Judging
 from hearing_aid.project.config import CONFIG_NAME, Aid, Project, Settings
 from hearing_aid.project.fitting import Fitting, case_name
+from hearing_aid.project.procedures import DataSheet
 from hearing_aid.project.scenario import Case, Scenario
 from hearing_aid.project.scenario_files import POOLED
 from hearing_aid.records.baseline_store import BaselineStore
@@ -87,8 +88,12 @@ class Plan:
         return [self.case(one, fitting) for fitting in self.aid.fittings.values() for one in self.scenarios]
 
     def case(self, scenario: Scenario, fitting: Fitting) -> Case:
-        if self.simulated and scenario.simulated_earmould:
-            fitting = replace(fitting, earmould=scenario.simulated_earmould)
+        earmould = "sealed" if scenario.in_test_box else scenario.simulated_earmould
+        if self.simulated and earmould:
+            fitting = replace(fitting, earmould=earmould)
+        if isinstance(scenario.procedure, DataSheet):
+            of_aid = self.aid.profile.test_box.model_dump(exclude_unset=True)
+            scenario = scenario.model_copy(update={"procedure": scenario.procedure.model_copy(update=of_aid)})
         return Case(scenario, fitting)
 
     @cached_property
@@ -174,7 +179,7 @@ class Plan:
     def item(self, case: Case, model_sha256: str) -> ItemRecord:
         """Return the case's record before anything is played."""
         scenario, measures = case.scenario, self.measures_of(case.scenario)
-        limits = self.aid.limits.overlaid(scenario.limits)
+        limits, nominal = self.aid.limits.overlaid(scenario.limits), self.aid.profile.data_sheet
         return ItemRecord(
             name=case.name,
             kind="scenario",
@@ -187,6 +192,7 @@ class Plan:
             level_db_spl=None if scenario.is_silent else scenario.level_db_spl,
             measures={measure.name: measure.version for measure in measures},
             limits=dict(limits.in_force(one for measure in measures for one in measure.quantities)),
+            tolerances=tuple(nominal.tolerances()) if scenario.procedure_kind == "data-sheet" else (),
             conditions=Conditions(
                 stimulus_sha256=scenario.stimulus_sha256(),
                 level_db_spl=scenario.level_db_spl,

@@ -70,6 +70,7 @@ class Player:
         self._steps: Counter[int] = Counter()
         self._tries: Counter[tuple[int, int]] = Counter()
         self._volume_db = 0.0
+        self._program: int | str | None = None
         self._disturbed = False
         self._prepared = False
         self._attempts: dict[tuple[int, int], list[TakeRecord]] = {}
@@ -130,9 +131,12 @@ class Player:
             self.rig.set_volume(volume_db)
             self._volume_db = volume_db
 
+    def can_set(self, volume_db: float, program: int | str | None) -> bool:
+        return self._ready_rig().can_set(volume_db, program)
+
     def restart_aids(self, program: int | str | None, reload: bool) -> None:
         self.rig.restart_aids(program, reload=reload)
-        self._volume_db = 0
+        self._volume_db, self._program = 0, program
 
     def close(self) -> None:
         """Also after Ctrl-C, a take that was played to its end is written."""
@@ -191,6 +195,7 @@ class Player:
             seed=request.seed,
             rig=self._rig_session.rig.record.name,
             volume_db=request.volume_db,
+            program=self._program,
             request_sha256=request.sha256(),
             started=datetime.now(UTC),
             duration_s=0,

@@ -51,6 +51,13 @@ class ProcedureSession:
     def audio(self, take: TakeRecord) -> Take:
         return read_take(self._player.folder, take)
 
+    def can_set(self, volume_db: float, program: int | str | None = None) -> bool:
+        if self._steps < self._stored:  # The stored take of the next step shows what the answer was.
+            step = self._repeat, self._steps + 1
+            take = next(take for take in self._player.takes if (take.repeat, take.step) == step)
+            return take.volume_db == volume_db and program in (None, take.program)
+        return self._player.can_set(volume_db, program)
+
     def back_off(self, volume_db: float) -> None:
         if self._steps > self._stored:
             self._player.set_volume(volume_db)

@@ -1,6 +1,7 @@
 """The rig of one process: claimed, prepared and checked when the first take needs it."""
 
 from contextlib import ExitStack
+from dataclasses import replace
 from datetime import UTC, datetime
 
 from hearing_aid.errors import HearingAidError
@@ -8,6 +9,7 @@ from hearing_aid.procedures.rig_check import check_before_run
 from hearing_aid.project.fitting import Fitting
 from hearing_aid.project.scenario import Programme
 from hearing_aid.records.take import Take
+from hearing_aid.rigs.faults import RigError
 from hearing_aid.rigs.rig import Rig, open_rig
 from hearing_aid.runs.link import RunLink
 from hearing_aid.runs.locks import holding_any_rig, holding_room
@@ -44,10 +46,12 @@ class RigSession:
 
     def play(self, programme: Programme, seed: int) -> tuple[datetime, Take]:
         """Return when the room was free and the take began, and the take."""
+        if programme.in_test_box and (card := self.rig.settings.card) and not card.reference_microphone:
+            raise RigError("no-microphone", "The test box sets its levels from a reference microphone.")
         with holding_room(self.rig.settings):
-            return datetime.now(UTC), self.rig.play(
-                programme.audio, programme.movements, seed, programme.actions
-            )
+            started = datetime.now(UTC)
+            take = self.rig.play(programme.audio, programme.movements, seed, programme.actions)
+        return started, take if programme.in_test_box else replace(take, box=None)
 
     def restore_volume(self) -> None:
         try:

@@ -17,6 +17,7 @@ def summary_lines(run: RunRecord) -> list[tuple[str, str | None]]:
     lines: list[tuple[str, str | None]] = list(
         zip(table, [None, *(item.verdict for item in run.items)], strict=True)
     )
+    lines += [(f"{item.name}: {note}", None) for item in run.items for note in item.notes]
     if missing := run.missing:
         told = f"Not run: {len(missing)} of {len(run.planned)} planned items ({some_of(missing)})."
         lines.append((told, "incomplete"))

@@ -5,6 +5,7 @@ import numpy as np
 from hearing_aid.audio import pascal
 from hearing_aid.intelligibility.audiogram import Audiogram, nal_rp_gain_db
 from hearing_aid.project.design import AidDesign, Canceller, Modulation
+from hearing_aid.project.test_box import TEST_PROGRAM
 from hearing_aid.simulator import loop
 from hearing_aid.simulator.ear import Controls, Crash
 from hearing_aid.simulator.prescription import SPEECH_DB_SPL, quiet_gain
@@ -59,9 +60,11 @@ class BuiltInAid:
             changes["gain_db"] = design.gain_db + controls.volume_db - 3
             changes["high_gain_db"] = design.high_gain_db - 3
             changes["noise_reduction_db"] = design.noise_reduction_db + 3
-        elif controls.program == CANCELLER_OFF:
+        elif controls.program in (CANCELLER_OFF, TEST_PROGRAM):
             changes |= {"canceller": Canceller(step=0, shift_hz=0), "modulation": Modulation(enabled=False)}
             self._state.estimate[:] = 0
+        if controls.program == TEST_PROGRAM:
+            changes["noise_reduction_db"] = 0
         self._make_tables(design.model_copy(update=changes))
 
     def _make_tables(self, design: AidDesign) -> None:

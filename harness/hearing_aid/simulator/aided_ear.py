@@ -101,6 +101,14 @@ class AidedEar:
             self.switch_off()
         return Heard(self._recorded(eardrum, acoustics, script.seed), truth, crash, crash_at_s)
 
+    def rehearse(self, change: Change) -> Crash | None:
+        """Make a change to a new twin, which leaves the aid as it is. A refusal raises an error."""
+        acoustics = self._surroundings.nominal(self._earmould, self._ear, self._rate_hz)
+        self._loops.pop(True, None)
+        twin = self._stand_in.power_on(self._ear, self._audiogram, acoustics, 0, True, False)
+        twin.adjust(self._controls(change))
+        return twin.crash
+
     def _run(
         self, arriving: np.ndarray, acoustics: EarAcoustics, script: Script, muted: bool, *, twin: bool
     ) -> tuple[np.ndarray, float | None]:

@@ -12,7 +12,6 @@ from hearing_aid.simulator.ear import Controls, Crash
 from hearing_aid.simulator.exchange import CHUNK_SAMPLES, PATH_STEP
 from hearing_aid.simulator.truth import Gated
 
-MICROPHONE_NOISE_DB_SPL = 26
 _TAPS_AT_A_TIME = 32  # The compiled loop is fastest with no taps left over.
 
 
@@ -20,11 +19,10 @@ class BuildAid:
     """One life of a build, in a new process. After a crash it is silent."""
 
     path_step = PATH_STEP
-    noise_db_spl: float = MICROPHONE_NOISE_DB_SPL
 
-    def __init__(self, process: BuildProcess, ear: Ear) -> None:
+    def __init__(self, process: BuildProcess, ear: Ear, noise_db_spl: float) -> None:
         self._process, self._build = process, process.build
-        self.hop = self._build.block
+        self.hop, self.noise_db_spl = self._build.block, noise_db_spl
         self.crash: Crash | None = None
         self.gated: Gated | None = None
         self._controls = Controls()

@@ -31,6 +31,8 @@ class Earmould:
 
 SEALED = Earmould(np.zeros((1 + len(OBSTACLES), 1)), RATE_HZ, -200, 500)
 """The coupler of a test box: no feedback, no leak and no room."""
+SEALED_NOISE_DB_SPL = 0
+"""The noise in that box, and that of its recorder."""
 
 # Resonances as (centre in Hz, width in Hz, height in dB), and then the leak's gain and bandwidth.
 _BUILT_IN = {

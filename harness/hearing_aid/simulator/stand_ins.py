@@ -73,7 +73,7 @@ class BuildStandIn:
     ) -> Processor:
         if (ear, twin) not in self._processes:
             self._processes[ear, twin] = BuildProcess(self._build, self._root)
-        aid = BuildAid(self._processes[ear, twin], ear)
+        aid = BuildAid(self._processes[ear, twin], ear, acoustics.microphone_noise_db_spl)
         if build_sha256(self._build, self._root) != self._sha256:
             raise HearingAidError(f"The build {self._build.name} changed during the run. Start a new run.")
         return aid

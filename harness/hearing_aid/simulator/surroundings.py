@@ -20,7 +20,7 @@ from hearing_aid.project.acoustics import Acoustics, MeasuredEarmould
 from hearing_aid.records.movement import Movement
 from hearing_aid.simulator import earmoulds
 from hearing_aid.simulator.acoustics import OBSTACLES, EarAcoustics, standard_room
-from hearing_aid.simulator.earmoulds import SEALED, Earmould
+from hearing_aid.simulator.earmoulds import SEALED, SEALED_NOISE_DB_SPL, Earmould
 
 VERSION = 2
 """Raise it with any change to what the simulator records. Baselines are tied to it."""
@@ -104,7 +104,15 @@ class Surroundings:
         taps = int(np.ceil(earmould.paths.shape[1] * rate_hz / earmould.rate_hz))
         paths = earmoulds.at_rate(earmould.paths, earmould.rate_hz * stretch, rate_hz, taps)
         if earmould is SEALED:
-            return EarAcoustics(paths[0], paths[1:], np.ones(1), ambient_db_spl=0, leak_db=earmould.leak_db)
+            return EarAcoustics(
+                rest_path=paths[0],
+                near_paths=paths[1:],
+                room=np.ones(1),
+                ambient_db_spl=SEALED_NOISE_DB_SPL,
+                recorder_noise_db_spl=SEALED_NOISE_DB_SPL,
+                microphone_noise_db_spl=-np.inf,  # The noise that the test box finds must be the build's own.
+                leak_db=earmould.leak_db,
+            )
         return EarAcoustics(
             rest_path=paths[0],
             near_paths=paths[1:],

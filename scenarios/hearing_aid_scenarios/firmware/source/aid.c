@@ -32,6 +32,7 @@ static const Program programs[] = {
     {"2", -6, 2, 1}, /* Noisy places. */
     {"3", 3, 0, 1},  /* Music. */
     {"canceller-off", 0, 1, 0},
+    {"test-box", 0, 0, 0}, /* Nothing that would fight a steady tone. */
 };
 
 static const Program *program = programs;
