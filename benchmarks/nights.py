@@ -1,164 +1,149 @@
-"""How often the gates cry wolf, and how often they sleep: simulated nights of the demo's default suite.
+"""How often the gates cry wolf, and how often they sleep, on simulated nights of the default suite.
 
-    python benchmarks/nights.py [--nights 100] [--degraded-nights 20] [--seed N] [--jobs 2]
+    python benchmarks/nights.py unchanged FAMILY [--nights 100]
+    python benchmarks/nights.py changed FAMILY [--nights 20]
+    python benchmarks/nights.py faults FAMILY [--catalogue FILE]
 
-Each take goes through the simulated rig, the validity checks, the default detector and the gates, as in a
-pytest run, but stays in memory. The detector item is left out: it is the same every night.
+A catalogue is a TOML file with one `[NAME]` table a fault. It has `gates`, which lists those that would name
+the fault, and the keys of an aid: `simulated = {...}`, or `build = {...}` with what differs from the example.
 """
 
 import argparse
-import multiprocessing
-import secrets
+import shutil
+import sys
 import tempfile
+import tomllib
 from collections import Counter
-from dataclasses import replace
-from datetime import UTC, datetime
-from functools import cache
+from contextlib import closing
 from pathlib import Path
 from statistics import fmean
 
-from hearing_aid.analysis.pipeline import analyse
-from hearing_aid.gates.pooled import judge_pooled
-from hearing_aid.gates.scenario import judge_scenario
-from hearing_aid.project.config import CONFIG_NAME, load_project
-from hearing_aid.project.design import AidDesign, Modulation
-from hearing_aid.project.limits import Limits
-from hearing_aid.project.scenario_files import load_scenarios
-from hearing_aid.records.movement import Movement
-from hearing_aid.records.run import Cue, TakeRecord
-from hearing_aid.rigs.rig import open_rig
-from hearing_aid.runs.plan import Plan, take_seed
-from hearing_aid_models.loading import load_detector
-from hearing_aid_scenarios import BUILT_IN, DEMO
+from night_lab import Firmware, played_s, red_gates
 
-PROJECT = load_project(DEMO / CONFIG_NAME)
-PLAN = Plan(PROJECT, PROJECT.aid("v2"), load_scenarios(PROJECT, BUILT_IN), ["simulator"], seed=0)
-SUITE = [scenario for scenario in PLAN.scenarios if scenario.name in PLAN.suite]
-CLEAN = [scenario for scenario in SUITE if not scenario.movements]
+sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
+from support import firmware as example
 
-UNCHANGED, NEW_HOWL, STUCK = "unchanged", "a new 300 ms howl", "unchanged, but the robot stays put"
-FIRMWARES = {
-    UNCHANGED: AidDesign(),
-    "twice the howl time": AidDesign(modulation=Modulation(wait_ms=290)),
-    "twice the alpha time": AidDesign(modulation=Modulation(hold_ms=620)),
-    "3 dB less gain": AidDesign(gain_db=-3),
-    NEW_HOWL: AidDesign(modulation=Modulation(enabled=False)),
-    STUCK: AidDesign(),
-}
-# The new howl comes out of the loop too: one ear's path changes though the scenario moves nothing.
-SLIP = Movement(ear="left", start_s=1.7, travel_s=0.05, hold_s=0.28)
-
-detector = cache(load_detector)
+BASELINE_SEEDS = range(4)
+NO_CEILINGS = {"howl_ceiling_percent": 100, "longest_howl_ceiling_s": 10}
+"""Firmware that rings on tones breaks the default ceilings, so a lab would have to raise them."""
+FIRST = ["speech-still", "speech-loud", "silence", "level-steps", "flute-still", "power-on", "volume-change"]
+"""A faulty night is cut short once a gate has named the fault. This order only saves time."""
 
 
-def play(scenario, design, seed, happening=None):
-    """`happening` has the movements that really happen, where they are not the scenario's."""
-    aid, programme = PLAN.aid, scenario.programme()
-    setup = aid.profile.model_copy(update={"simulated": design})
-    takes = []
-    with open_rig("simulator", PROJECT.rig("simulator"), setup, aid.fitting, DEMO) as rig:
-        for repeat in range(1, scenario.repeats + 1):
-            own_seed = take_seed(seed, scenario.name, repeat)
-            take = rig.play(programme.audio, scenario.movements if happening is None else happening, own_seed)
-            take = replace(take, cues=tuple(cue(one, take.programme_s[0]) for one in scenario.movements))
-            takes.append(
-                TakeRecord(
-                    repeat=repeat,
-                    attempt=1,
-                    seed=own_seed,
-                    started=datetime.now(UTC),
-                    duration_s=take.recording.duration_s,
-                    programme_s=take.programme_s,
-                    recording_full_scale_pa=take.full_scale_pa,
-                    reference_full_scale_pa=1,
-                    cues=take.cues,
-                    **dict.fromkeys(("recording", "reference", "labels")),
-                    **vars(analyse(take, detector(), aid.audiograms, programme.speech)),
-                )
-            )
-    return PLAN.item(scenario, detector().sha256).model_copy(update={"takes": tuple(takes)})
+class Family:
+    def __init__(self, options):
+        self.name, self.folder, self.card = options.family, options.keep, options.card
+        self.limits = NO_CEILINGS if self.name in ("erratic", "other") else {}
+        self.standard = {"simulated": {}}
+        if self.name != "built-in":
+            library = options.library or self.folder / "aid.so"
+            if not library.is_file():
+                shutil.copy(example.example_library(), library)
+            settings = example.ERRATIC if self.name == "erratic" else ""
+            build = {"library": str(library.resolve()), "rate_hz": 24000, "block": 32, "settings": settings}
+            self.standard = {"build": build} | ({"audiogram": options.audiogram} if options.audiogram else {})
+
+    def firmware(self, **aid):
+        if "build" in aid:
+            aid["build"] = self.standard["build"] | aid["build"]
+        name = self.name + "-card" * self.card
+        return closing(Firmware(self.standard | aid, name, self.folder, self.limits, self.card))
+
+    def with_settings(self, settings):
+        return {"build": {"settings": f"{self.standard['build']['settings']} {settings}".strip()}}
+
+    def changes(self):
+        if self.name == "built-in":
+            return {
+                "0.3 dB more gain": {"simulated": {"gain_db": 0.3}},
+                "twice the howl": {"simulated": {"modulation": {"wait_ms": 290}}},
+            }
+        return {
+            "0.3 dB more gain": self.with_settings(
+                "gain_db=6.3" if self.name == "erratic" else example.HARMLESS
+            ),
+            "-ffast-math": {"build": {"library": str(example.example_library("-ffast-math"))}},
+            "twice the howl": self.with_settings("step=0.008"),
+        }
+
+    def faults(self):
+        if self.name == "built-in":
+            table = example.AUDIBLE_BUILT_IN
+            return {name: {"simulated": design, "gates": gates} for name, (design, gates) in table.items()}
+        return {
+            name: self.with_settings(text) | {"gates": gates}
+            for name, (text, gates) in example.AUDIBLE.items()
+        }
 
 
-def cue(movement, after_s):
-    start_s = after_s + movement.start_s
-    return Cue(movement=movement.model_copy(update={"start_s": start_s}), given_s=start_s)
-
-
-def night(firmware, seed):
-    """The scenarios that this firmware changes. The new howl visits each clean scenario in turn."""
-    if firmware == NEW_HOWL:
-        return [play(CLEAN[seed % len(CLEAN)], FIRMWARES[firmware], seed, [SLIP])]
-    return [
-        play(scenario, FIRMWARES[firmware], seed, [] if firmware == STUCK else None) for scenario in SUITE
-    ]
-
-
-def red_gates(items, store):
-    """The gates that failed, or could not be judged, anywhere in the night."""
-    judged = [judge_scenario(item, store, Limits(**item.limits), len(SUITE)) for item in items]
-    judged.append(judge_pooled(judged, PLAN.suite, store, PLAN.aid.limits))
-    return {gate.gate for item in judged for gate in item.gates if gate.outcome in ("failed", "invalid")}
-
-
-def as_baseline(items, folder):
-    """What a lab gets that accepts a single run."""
-    store = replace(PLAN.baselines, folder=folder)
-    for item in items:
-        if not any(take.problems for take in item.takes):
-            store.write(PLAN.baselines.read(item.name).model_copy(update={"takes": item.takes}))
-    return store
-
-
-def means(nights):
-    ears = [
-        ear for items in nights for item in items for take in item.takes for ear in take.measures.values()
-    ]
-    return (
-        fmean(100 * ear.howl_fraction for ear in ears),
-        fmean(100 * ear.alpha_fraction for ear in ears),
-        fmean(gain_db for ear in ears for gain_db in ear.band_gain_db.values()),
+def nights(family, title, aid, seeds):
+    reds, gates, lengths_s, howls = 0, Counter(), [], []
+    with family.firmware(**aid) as firmware:
+        for seed in seeds:
+            items = firmware.night(seed)
+            reds += any(item.verdict != "passed" for item in items)
+            gates.update({gate.gate for gate in red_gates(items)})
+            lengths_s.append(played_s(items))
+            howls += [gate.value / gate.baseline for gate in items[-1].gates[:1] if gate.baseline]
+            told = [f"{item.name}: {gate.message}" for item in items for gate in red_gates([item])]
+            print(f"  night {seed}: {lengths_s[-1]:.0f} s", *told[:2], sep="; ", flush=True)
+    print(
+        f"{family.name}, {title}: red on {reds} of {len(seeds)} nights {dict(gates)}.",
+        f"Sound: {fmean(lengths_s):.0f} s on average, {max(lengths_s):.0f} s at most.",
+        f"Howl: {fmean(howls or [0]):.2f} of the baseline's.",
     )
 
 
-def report(played):
-    unchanged = played[UNCHANGED]
-    print("| Firmware | Howl % | Alpha % | Gain dB | Red, demo baseline | Red, one-run baseline | Gates |")
-    print("|---|---|---|---|---|---|---|")
-    for firmware, nights in played.items():
-        whole = [
-            list(({item.name: item for item in usual} | {item.name: item for item in items}).values())
-            for usual, items in zip(unchanged, nights, strict=False)
-        ]
-        demo = [red_gates(items, PLAN.baselines) for items in whole]
-        with tempfile.TemporaryDirectory() as folder:
-            single = [
-                red_gates(items, as_baseline(unchanged[i - 1], Path(folder))) for i, items in enumerate(whole)
-            ]
-        gates = ", ".join(
-            f"{gate} {count}" for gate, count in Counter(g for one in demo for g in one).most_common()
+def faults(family, catalogue, seed):
+    outcomes = Counter()
+    for name, table in catalogue.items():
+        wanted = set(table.pop("gates"))
+        with family.firmware(**table) as firmware:
+            firmware.cases.sort(key=lambda case: [*FIRST, case.name].index(case.name))
+            items = firmware.night(seed, lambda item, wanted=wanted: bool(failed_gates([item]) & wanted))
+        failed = failed_gates(items)
+        outcome = "named" if failed & wanted else "failed otherwise" if failed else "MISSED"
+        outcomes[outcome] += 1
+        print(f"  {name}: {outcome} ({', '.join(sorted(failed))}) by {items[-1].name}", flush=True)
+    print(f"{family.name}, {len(catalogue)} faults: {dict(outcomes)}")
+
+
+def failed_gates(items):
+    return {gate.gate for gate in red_gates(items) if gate.outcome == "failed"}
+
+
+def main(options):
+    family = Family(options)
+    with family.firmware() as standard:
+        refused = standard.accept(BASELINE_SEEDS)
+    print(f"Accepted {len(BASELINE_SEEDS)} runs. Red in them: {', '.join(refused) or 'nothing'}.", flush=True)
+    seeds = range(options.seed, options.seed + options.nights)
+    if options.what == "unchanged":
+        nights(family, "unchanged", {}, seeds)
+    elif options.what == "changed":
+        for title, aid in family.changes().items():
+            if options.only in title:
+                nights(family, title, aid, seeds)
+    else:
+        catalogue = (
+            tomllib.loads(options.catalogue.read_text("utf-8")) if options.catalogue else family.faults()
         )
-        cells = [f"{value:.2f}" for value in means(whole)]
-        cells += [f"{sum(map(bool, reds))} of {len(reds)}" for reds in (demo, single)]
-        print(f"| {firmware} | {' | '.join(cells)} | {gates or '-'} |")
-    lengths_s = [take.measures["left"].longest_howl_s for (item,) in played[NEW_HOWL] for take in item.takes]
-    print(f"\nThe new howl measured {fmean(lengths_s):.2f} s ({min(lengths_s):.2f} to {max(lengths_s):.2f}).")
-
-
-def simulate_nights(nights, degraded_nights, seed, jobs):
-    counts = dict.fromkeys(FIRMWARES, min(degraded_nights, nights)) | {UNCHANGED: nights}
-    with multiprocessing.get_context("spawn").Pool(jobs) as pool:
-        return {
-            firmware: pool.starmap(night, [(firmware, seed + 10**6 * index + n) for n in range(count)], 1)
-            for index, (firmware, count) in enumerate(counts.items())
-        }
+        faults(
+            family, {name: table for name, table in catalogue.items() if options.only in name}, options.seed
+        )
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("--nights", type=int, default=100)
-    parser.add_argument("--degraded-nights", type=int, default=20)
-    parser.add_argument("--seed", type=int, default=secrets.randbelow(10**9))
-    parser.add_argument("--jobs", type=int, default=1)
-    options = parser.parse_args()
-    print(f"Seed {options.seed}, detector {detector().sha256[:12]}.\n", flush=True)
-    report(simulate_nights(**vars(options)))
+    parser.add_argument("what", choices=["unchanged", "changed", "faults"])
+    parser.add_argument("family", choices=["built-in", "example", "erratic", "other"])
+    parser.add_argument("--nights", type=int, default=20)
+    parser.add_argument("--seed", type=int, default=1000, help="Of the first night.")
+    parser.add_argument("--only", default="", help="A part of the names of the changes or faults to try.")
+    parser.add_argument("--catalogue", type=Path)
+    parser.add_argument("--library", type=Path, help="The build of the family `other`.")
+    parser.add_argument("--audiogram", help="What that build is fitted to.")
+    parser.add_argument("--card", action="store_true", help="Give each night an unknown latency.")
+    with tempfile.TemporaryDirectory() as scratch:
+        parser.add_argument("--keep", type=Path, default=Path(scratch), help="A folder that keeps the takes.")
+        main(parser.parse_args())

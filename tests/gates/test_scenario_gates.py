@@ -87,7 +87,7 @@ def test_a_ceiling_holds_against_a_baseline_that_is_as_bad(judge):
 
 
 @pytest.mark.parametrize(
-    ("bad", "measure"), [(take(howl(1, 0.35)), "longest howl"), (take(gain_db=16), "gain at 4000 Hz")]
+    ("bad", "measure"), [(take(howl(1, 0.35)), "longest howl"), (take(gain_db=9), "gain at 4000 Hz")]
 )
 def test_one_bad_take_is_not_averaged_away(judge, bad, measure):
     result = gate(judge(CLEAN, [take()] * 19 + [bad]), measure)
@@ -109,11 +109,11 @@ def test_the_baselines_spread_widens_the_limit_but_only_so_far(judge):
 
     assert allowed_s([0.19, 0.21] * 6) == pytest.approx(0.15)
     assert 0.3 < allowed_s([0.1, 0.25] * 6) < 0.5
-    assert allowed_s([0, 0, 0.9]) == pytest.approx(0.6)
+    assert allowed_s([0, 0, 0.9]) == pytest.approx(1 - 0.3)  # The ceiling caps it.
 
 
 def test_the_runs_own_spread_does_not_widen_the_limit(judge):
-    assert judge(CLEAN, [take(), take(), take(alpha(1, 0.9))]).verdict == "failed"
+    assert judge(CLEAN, [take(), take(alpha(1, 0.3)), take(alpha(1, 0.9))]).verdict == "failed"
 
 
 def test_a_baseline_of_one_take_gives_the_narrowest_limit(judge):
@@ -125,7 +125,7 @@ def test_a_baseline_of_one_take_gives_the_narrowest_limit(judge):
 def test_a_limit_lies_between_the_margin_and_its_widest(run_s, baseline_s):
     pair = Pair(*([take(longest_howl_s=s) for s in side] for side in (run_s, baseline_s)))
     result = compare(Check(HOWL.quantities[1].model_copy(update={"each_take": False}), "left"), [pair], 1e-5)
-    assert 0.149 < result.limit - result.baseline < 0.601
+    assert 0.149 < result.limit - result.baseline < 1.501
     assert (result.outcome == "passed") == (result.value <= result.limit)
 
 
@@ -133,7 +133,7 @@ def test_better_firmware_passes_and_is_pointed_out(judge):
     before = [take(howl(1, 0.3), alpha(1.3, 0.6))] * 3
     result = judge(before, CLEAN)
     assert result.verdict == "passed"
-    assert "(howl, alpha): a candidate" in result.message
+    assert "Better than the baseline (howl, alpha)" in result.message
     assert not any(result.improved for result in judge(before, [take(gain_db=10)] * 3).gates)
 
 
@@ -214,7 +214,7 @@ def test_limits_layer_key_by_key():
 @pytest.mark.parametrize(("copies", "verdict"), [(1, "passed"), (4, "failed")])
 def test_a_short_baseline_borrows_the_other_ears_spread(judge, copies, verdict):
     comes_and_goes = [take(howl(1, 0.1, "right")), take(), take(howl(1, 0.1, "right"))]
-    assert judge(comes_and_goes * copies, [take(howl(1, 0.25))] * 3).verdict == verdict
+    assert judge(comes_and_goes * copies, [take(howl(1, 0.2))] * 3).verdict == verdict
 
 
 def test_a_ceilings_failure_names_its_key(judge):

@@ -19,7 +19,7 @@ SUITE = [one for one in load_scenarios(PROJECT, BUILT_IN) if OPT_IN_TAGS.isdisjo
 
 def test_each_sound_is_played_still_and_with_movement():
     moving = defaultdict(set)
-    for scenario in SUITE:
+    for scenario in (one for one in SUITE if {"levels", "controls"}.isdisjoint(one.tags)):
         moving[scenario.audio].add(bool(scenario.movements))
     assert len(SUITE) >= 12
     assert all(kinds == {False, True} for kinds in moving.values())

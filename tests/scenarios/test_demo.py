@@ -1,5 +1,6 @@
 """The demo's aids, judged from their audio by the shipped detector against the shipped baselines."""
 
+import re
 import shutil
 
 import pytest
@@ -36,8 +37,8 @@ def test_v2_passes_with_a_few_short_artefacts_and_a_live_timeline_gate(demo):
 def test_each_faulty_aid_fails_for_its_own_reason(demo, aid, gate):
     result = demo.pytest("-k", SOME, aid=aid, seed=2026)
     assert result.outcomes["speech-phone"] == result.outcomes["flute-hand"] == "failure"
-    failed = {item.message.partition(":")[0] for item in result.run.items if item.verdict != "passed"}
-    assert failed - {"gain, intelligibility"} == {gate}
+    failed = {re.split("[,:]", item.message)[0] for item in result.run.items if item.verdict != "passed"}
+    assert failed == {gate}
     assert (result.folder / result.items["flute-hand"].baseline.takes[0].recording.path).is_file()
 
 

@@ -66,6 +66,29 @@ AUDIBLE = {
     "slow-power-on": ("wake_s=1.5", {"sound", "gain"}),
     "pop-on-request": ("pop_db_spl=100", {"sound", "output"}),
 }
+# The same for the built-in aid. Name: (its `simulated` table, the gates that would name the fault).
+AUDIBLE_BUILT_IN = {
+    "louder-howl": ({"headroom_db": 53}, {"howl", "output"}),
+    "rare-squeal": ({"faults": {"squeal_db_spl": 110, "squeal_share": 0.18}}, {"howl", "output"}),
+    "high-limiter": ({"headroom_db": 43}, {"output"}),
+    "bursts": ({"faults": {"burst_db_spl": 130}}, {"output"}),
+    "overflow": ({"faults": {"overflow_db_spl": 94}}, {"sound"}),
+    "late": ({"delay_ms": 20}, {"delay"}),
+    "left-2-ms-late": ({"faults": {"delay_ms": 2, "ears": ["left"]}}, {"delay"}),
+    "right-inverted": ({"faults": {"invert": True, "ears": ["right"]}}, {"delay"}),
+    "click": ({"faults": {"click_db_spl": 100}}, {"sound"}),
+    "gaps": ({"faults": {"mute_ms": 20}}, {"sound"}),
+    "repeated-blocks": ({"faults": {"repeat_ms": 12}}, {"sound"}),
+    "hum": ({"faults": {"hum_db_spl": 70}}, {"noise", "sound"}),
+    "hiss": ({"microphone_noise_db_spl": 40}, {"noise"}),
+    "pumping": ({"faults": {"pump_db": 3}}, {"sound"}),
+    "clipping": ({"faults": {"clip_db_spl": 86}}, {"sound"}),
+    "warble": ({"faults": {"warble_ms": 0.6}}, {"sound"}),
+    "slow-attack": ({"attack_ms": 50}, {"sound", "output"}),
+    "louder": ({"gain_db": 4}, {"gain"}),
+    "softer": ({"gain_db": -3}, {"gain"}),
+    "slow-power-on": ({"power_on_ms": 2000}, {"sound"}),
+}
 FATAL = {"crash": "crash_s=4", "hang": "hang_s=4", "nan": "nan_s=4"}
 NARROW = {
     "diverges-on-a-loud-tone": "diverge_hz=1400",

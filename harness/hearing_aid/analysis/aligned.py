@@ -80,6 +80,8 @@ class AlignedTake:
     """The programme's speech without added noise, if the programme is speech."""
     timings: Mapping[Ear, Timing] = field(default_factory=dict)
     """When the markers and the programme came at each ear, as the waveform shows."""
+    latency_s: float | None = None
+    """How late the rig itself records the stimulus, where that is known."""
     _spectra: Spectra | None = field(default=None, repr=False, compare=False)
     """Handed on by `dataclasses.replace`, so that a copy with other events computes nothing again."""
 
@@ -136,9 +138,13 @@ class AlignedTake:
 
     def heard_frames(self, ear: Ear) -> np.ndarray:
         """Return the recording's frame for each of `programme_frames`, with lag and drift taken out."""
+        return self.in_recording(ear, self.programme_frames)
+
+    def in_recording(self, ear: Ear, frames: np.ndarray) -> np.ndarray:
+        """Return the recording's frame for each of these frames of the stimulus."""
         stretch = 1 + 1e-6 * self.alignments[ear].drift_ppm
-        frames = np.rint(self.programme_frames * stretch + self.lag_s(ear) / FRAME_S).astype(int)
-        return frames.clip(0, len(self.recording_power[ear]) - 1)
+        heard = np.rint(frames * stretch + self.lag_s(ear) / FRAME_S).astype(int)
+        return heard.clip(0, len(self.recording_power[ear]) - 1)
 
     def marked(self, kind: Kind, ear: Ear) -> np.ndarray:
         """Return a mask of the recording's frames that hold this artefact."""

@@ -1,10 +1,13 @@
 """From a take to its record. A run, a replay and a rescore all come through here."""
 
-from collections.abc import Iterable
+from collections.abc import Sequence
+from dataclasses import replace
 
 from hearing_aid.analysis.detection import Detector
 from hearing_aid.analysis.disturbance import disturbances
 from hearing_aid.analysis.measures import Measure, read_measures
+from hearing_aid.analysis.measures.delay import latency_s
+from hearing_aid.analysis.measures.sound import SOUND, take_levels
 from hearing_aid.analysis.pipeline import examine
 from hearing_aid.audio import Audio
 from hearing_aid.project.fitting import Fitting
@@ -17,7 +20,7 @@ def analysed(
     take: Take,
     detector: Detector,
     fitting: Fitting,
-    measures: Iterable[Measure],
+    measures: Sequence[Measure],
     speech: Audio | None = None,
     *,
     known_valid: bool = False,
@@ -43,5 +46,11 @@ def analysed(
             for ear, one in aligned.alignments.items()
         }
     if aligned and not problems:
-        found |= {"measures": read_measures(aligned, measures), "disturbances": disturbances(aligned)}
+        latency = record.latency_s if known_valid else latency_s(aligned)
+        found |= {
+            "latency_s": latency,
+            "measures": read_measures(replace(aligned, latency_s=latency), measures),
+            "sound": take_levels(aligned) if SOUND in measures else None,
+            "disturbances": disturbances(aligned),
+        }
     return TakeRecord.model_validate(dict(record) | found)

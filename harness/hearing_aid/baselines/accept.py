@@ -1,15 +1,16 @@
 """Promotes the takes of stored runs to the baseline: first a proposal to look at, then the writing."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from hearing_aid.baselines.outlook import ceiling_risks
+from hearing_aid.baselines.self_test import studied
 from hearing_aid.errors import HearingAidError
 from hearing_aid.files.toml import suggestion
 from hearing_aid.gates.comparable import CONDITIONS, differences
 from hearing_aid.gates.detector import DETECTOR, judge_detector
-from hearing_aid.gates.movement import MOVEMENT, unseen_movements
+from hearing_aid.gates.movement import MOVEMENT, unreliable_movements
 from hearing_aid.gates.pooled import judge_pooled
 from hearing_aid.gates.scenario import Judging, judge_scenario
 from hearing_aid.project.config import Project
@@ -17,8 +18,11 @@ from hearing_aid.project.limits import Limits
 from hearing_aid.project.scenario import OPT_IN_TAGS
 from hearing_aid.records.baseline_store import BaselineStore
 from hearing_aid.records.baselines import Approval, Baseline, Change, DetectorBaseline
-from hearing_aid.records.folder import folder_of, read_run
+from hearing_aid.records.folder import folder_of, read_run, with_levels
 from hearing_aid.records.run import Conditions, ItemRecord, RunRecord, TakeRecord
+
+MOST_TAKES = 32
+"""More would make a baseline too large for git, and hardly any better."""
 
 
 @dataclass(frozen=True)
@@ -91,7 +95,7 @@ def propose(project: Project, folders: Sequence[Path], names: Sequence[str] = ()
             raise HearingAidError(f"The run has no scenario `{name}`. {suggestion(name, known)}")
     chosen = [(at, item) for at, item in found if not names or {item.name, item.scenario} & set(names)]
     left_out = list(dict.fromkeys(item.name for _, item in chosen if not _is_valid(item)))
-    chosen = [(folder, item) for folder, item in chosen if item.name not in left_out]
+    chosen = [(at, _with_levels(item, at)) for at, item in chosen if item.name not in left_out]
     if left_out if names else not chosen and (found or not scored):
         raise HearingAidError(
             f"Only valid takes can be accepted. There are none of {', '.join(left_out) or 'any scenario'}. "
@@ -121,9 +125,9 @@ def accept(proposal: Proposal, approval: Approval, *, failed_too: bool = False) 
         firmware=proposal.firmware,
         runs=tuple(run.id for run in proposal.runs),
     )
+    baselines = [_baseline(candidate, change, first, store) for candidate in proposal.candidates]
     files: dict[Path, Baseline | DetectorBaseline] = {
-        store.path(candidate.item.name): _baseline(candidate, change, first, store)
-        for candidate in proposal.candidates
+        store.path(baseline.scenario): baseline for baseline in studied(baselines, first.measures.values())
     }
     if proposal.with_detector:
         detector = store.read_detector()
@@ -141,10 +145,14 @@ def _baseline(candidate: Candidate, change: Change, run: RunRecord, store: Basel
         conditions=candidate.conditions,
         measures=item.measures,
         in_suite=OPT_IN_TAGS.isdisjoint(item.tags) or bool(present and present.in_suite),
-        unseen_movements=tuple(unseen_movements(candidate.after, None)),
+        unseen_movements=unreliable_movements(candidate.after),
         simulated_aid=run.simulated_aid,
         takes=tuple(_kept(take, folder, store) for folder, take in candidate.takes),
     )
+
+
+def _with_levels(item: ItemRecord, folder: Path) -> ItemRecord:
+    return item.model_copy(update={"takes": tuple(with_levels(folder, take) for take in item.takes)})
 
 
 def _firmware(run: RunRecord) -> str:
@@ -207,11 +215,17 @@ def _candidates(items: Sequence[tuple[Path, ItemRecord]], store: BaselineStore) 
         if (candidate.conditions, candidate.item.measures) != (item.conditions, item.measures):
             raise HearingAidError(f"{folder}: played {item.name} otherwise than the other runs did.")
         # A take that came twice, by a replay or a repeated seed, would make the spread look smaller.
-        seen = [(take.seed, take.measures) for take in candidate.after]
+        seen = [(take.seed, take.sound or take.measures) for take in candidate.after]
         candidate.takes.extend(
-            (folder, one) for one in item.judged_takes if (one.seed, one.measures) not in seen
+            (folder, one) for one in item.judged_takes if (one.seed, one.sound or one.measures) not in seen
         )
-    return list(candidates.values())
+    return [replace(one, takes=fewer_takes(one.takes)) for one in candidates.values()]
+
+
+def fewer_takes(takes: list[tuple[Path, TakeRecord]]) -> list[tuple[Path, TakeRecord]]:
+    """Keep the first takes of each run, but never fewer takes than the first run has."""
+    most = max(MOST_TAKES, sum(folder == takes[0][0] for folder, _ in takes))
+    return [takes[at] for at in sorted(sorted(range(len(takes)), key=lambda at: takes[at][1].repeat)[:most])]
 
 
 def _kept(take: TakeRecord, folder: Path, store: BaselineStore) -> TakeRecord:

@@ -54,4 +54,5 @@ def _simulated(
         for take in takes:
             if take.repeat == 1:  # Another run begins here.
                 rig.prepare(case.fitting)
-            yield rig.play(programme.audio, programme.movements, take.seed, programme.actions)
+            actions = () if take.unserved else programme.actions
+            yield rig.play(programme.audio, programme.movements, take.seed, actions)

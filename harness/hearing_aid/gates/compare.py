@@ -1,11 +1,11 @@
 """One quantity of a run against its baseline. The take is the unit of evidence, never the frame."""
 
+import math
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from statistics import fmean
 from typing import NamedTuple
 
-import numpy as np
 from scipy.special import ndtri, stdtrit
 
 from hearing_aid.audio.events import Ear
@@ -14,13 +14,24 @@ from hearing_aid.records.run import GateResult, TakeRecord
 
 POWER = 0.99
 """A change counts as detectable if it would fail this share of runs."""
+MOST_ERRORS = 4
+"""With few baseline takes Student's t is huge. So chance never adds more standard errors to the margin."""
 
 
-class Pair(NamedTuple):
+@dataclass(frozen=True)
+class Pair:
     """The takes of one case."""
 
     run: Sequence[TakeRecord]
     baseline: Sequence[TakeRecord] = ()
+    _values: dict[object, tuple[list[float], list[float]]] = field(default_factory=dict, compare=False)
+
+    def values(self, check: "Check") -> tuple[list[float], list[float]]:
+        """Return the values of the run and of the baseline. Every check asks for them many times."""
+        key = check.quantity.reading, check.ear, check.point
+        if key not in self._values:
+            self._values[key] = check.values(self.run), check.values(self.baseline)
+        return self._values[key]
 
     @property
     def programme_s(self) -> float:
@@ -55,8 +66,9 @@ class Check:
         return self.quantity.ceiling if self.worse > 0 else self.quantity.floor
 
     def value(self, take: TakeRecord) -> float | None:
-        ears = [self.ear] if self.ear else list(take.channels)
-        values = [self.quantity.values(take.measures.get(ear, {})).get(self.point) for ear in ears]
+        if self.ear:
+            return self.quantity.value(take.measures.get(self.ear, {}), self.point)
+        values = [self.quantity.value(take.measures.get(ear, {}), self.point) for ear in take.channels]
         known = [value for value in values if value is not None]
         return fmean(known) if len(known) == len(values) else None
 
@@ -75,7 +87,7 @@ class Check:
         value, limit = round(value, 4), round(limit, 4)
 
         def shown(number: float) -> str:
-            return f"{number:.3g} {self.quantity.unit}".strip()
+            return f"{number:.{3 if abs(number) < 100 else 4}g} {self.quantity.unit}".strip()
 
         name = self.quantity.name_at(self.point)
         subject = f"{self.ear} ear's {name}" if self.ear else name
@@ -109,7 +121,7 @@ class Check:
 def checks(quantity: Quantity, takes: Iterable[TakeRecord], ear: Ear | None) -> list[Check]:
     """Return a check for each direction that is worse, at each point that one of the takes has."""
     ears = (readings for take in takes for side, readings in take.measures.items() if ear in (side, None))
-    points = dict.fromkeys(point for readings in ears for point in quantity.values(readings))
+    points = dict.fromkeys(point for readings in ears for point in quantity.points(readings))
     signs = {"higher": [1], "lower": [-1], "either": [-1, 1], None: []}[quantity.worse]
     return [Check(quantity, ear, point, sign) for point in points for sign in signs]
 
@@ -126,20 +138,19 @@ def compare(check: Check, pairs: Sequence[Pair], risk: float) -> GateResult | No
     quantity, worse = check.quantity, check.worse
     value, baseline = fmean(one.run for one in samples), fmean(one.baseline for one in samples)
     margin = check.margin_from(baseline, min(pair.programme_s for pair in pairs))
-    chance, run_error = _chance_change(samples, risk)
-    allowed = min(max(chance, margin), margin * quantity.widening)
+    chance, error, run_error = _chance_change(samples, risk)
+    allowed = min(max(chance, margin), margin + MOST_ERRORS * error, margin * quantity.widening)
     takes = max(samples, key=lambda one: worse * (one.run - one.baseline)).takes
     result = check.result(value, baseline + worse * allowed, baseline)
-    if result.outcome == "passed" and quantity.each_take:
-        single = check.of_worst_take(takes, baseline + worse * 2 * allowed, baseline)
-        if single.outcome == "failed":
-            return single
-    noisy = result.outcome == "failed" and worse * (value - baseline) < chance
+    noisy = result.outcome == "failed" and worse * (value - baseline) < MOST_ERRORS * error
     doubt = " The baseline has too few takes, or too wide a spread, to rule out chance." if noisy else ""
-    return with_evidence(result, check.worst(takes)).model_copy(
+    return result.model_copy(
         update={
+            **_evidence(result, check.worst(takes)),
             "detectable": round(allowed + float(ndtri(POWER)) * run_error, 4),
-            "improved": quantity.worse != "either" and worse * (baseline - value) > allowed,
+            "improved": quantity.praised
+            and quantity.worse != "either"
+            and worse * (baseline - value) > allowed,
             "message": result.message + doubt,
         }
     )
@@ -147,14 +158,16 @@ def compare(check: Check, pairs: Sequence[Pair], risk: float) -> GateResult | No
 
 def with_evidence(result: GateResult, take: TakeRecord) -> GateResult:
     """Return the result pointing at this take, and at its longest event of the gate's kind."""
+    return result.model_copy(update=_evidence(result, take))
+
+
+def _evidence(result: GateResult, take: TakeRecord) -> dict[str, object]:
     events = [event for event in take.events if event.kind == result.gate and result.ear in (event.ear, None)]
     longest = max(events, key=lambda event: event.duration_s, default=None)
-    return result.model_copy(
-        update={
-            "evidence": take.recording.path if take.recording else None,
-            "worst_at_s": longest.start_s if longest else None,
-        }
-    )
+    return {
+        "evidence": take.recording.path if take.recording else None,
+        "worst_at_s": longest.start_s if longest else None,
+    }
 
 
 def nearest_to_failing(quantity: Quantity, results: Iterable[GateResult | None]) -> GateResult | None:
@@ -162,7 +175,7 @@ def nearest_to_failing(quantity: Quantity, results: Iterable[GateResult | None])
     found = [result for result in results if result]
     if not found:
         return None
-    worst = max(found, key=lambda result: (result.outcome == "failed", result.excess or 0))
+    worst = max(found, key=lambda result: (*_gravity(result), result.excess or 0))
     failed = [one.point for one in found if one.outcome == "failed" and one.point is not None]
     others = ", ".join(dict.fromkeys(quantity.place(point) for point in failed if point != worst.point))
     message = f"{worst.message} It also fails at {others}." if others else worst.message
@@ -179,6 +192,12 @@ def nearest_to_failing(quantity: Quantity, results: Iterable[GateResult | None])
     )
 
 
+def _gravity(result: GateResult) -> tuple[bool, bool]:
+    """A sure failure is gravest. Then come a failure in doubt, a pass in doubt and a sure pass."""
+    failed = result.outcome == "failed"
+    return failed, failed != result.in_doubt
+
+
 class _Sample(NamedTuple):
     run: float
     baseline: float
@@ -190,28 +209,29 @@ class _Sample(NamedTuple):
 
 
 def _sample(check: Check, pair: Pair) -> _Sample | None:
-    run, baseline = check.values(pair.run), check.values(pair.baseline)
+    run, baseline = pair.values(check)
     if not run or not baseline:
         return None
     own = _variance(baseline)
     # A few takes can all miss a howl that comes and goes, so the other ear's spread counts as one take more.
     ears = [Check(check.quantity, ear, check.point) for ear in pair.ears if check.ear not in (ear, None)]
-    other = max((_variance(one.values(pair.baseline)) for one in ears), default=own)
+    other = max((_variance(pair.values(one)[1]) for one in ears), default=own)
     variance = own + max(other - own, 0) / len(baseline)
     return _Sample(fmean(run), fmean(baseline), len(run), len(baseline), variance, pair.run)
 
 
 def _variance(values: Sequence[float]) -> float:
     mean = fmean(values or [0])
-    return sum((value - mean) ** 2 for value in values) / max(len(values) - 1, 1)
+    return math.dist(values, [mean] * len(values)) ** 2 / max(len(values) - 1, 1)
 
 
-def _chance_change(samples: Sequence[_Sample], risk: float) -> tuple[float, float]:
-    """Return the change of the mean that chance passes with this risk, and the run's standard error."""
-    in_run, in_baseline, variance = np.array([(s.run_takes, s.baseline_takes, s.variance) for s in samples]).T
-    if variance.max() < 1e-12:
-        return 0, 0
-    parts = variance * (1 / in_run + 1 / in_baseline)
-    freedom = parts.sum() ** 2 / (parts**2 / np.maximum(in_baseline - 1, 1)).sum()  # Welch-Satterthwaite
-    chance = -stdtrit(freedom, risk) * np.sqrt(parts.sum())
-    return float(chance / len(samples)), float(np.sqrt((variance / in_run).sum()) / len(samples))
+def _chance_change(samples: Sequence[_Sample], risk: float) -> tuple[float, float, float]:
+    """Return the change of the mean that chance passes with this risk, its standard error, and the run's."""
+    parts = [one.variance * (1 / one.run_takes + 1 / one.baseline_takes) for one in samples]
+    if sum(parts) < 1e-12:
+        return 0, 0, 0
+    doubts = (part**2 / max(one.baseline_takes - 1, 1) for part, one in zip(parts, samples, strict=True))
+    freedom = sum(parts) ** 2 / sum(doubts)  # Welch-Satterthwaite
+    error = math.sqrt(sum(parts)) / len(samples)
+    run_error = math.sqrt(sum(one.variance / one.run_takes for one in samples)) / len(samples)
+    return -float(stdtrit(freedom, risk)) * error, error, run_error

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from hearing_aid.audio.events import Ear
 from hearing_aid.gates.compare import Check, Pair, nearest_to_failing
 from hearing_aid.gates.quantity import judge_quantity
+from hearing_aid.records.baselines import Habit
 from hearing_aid.records.quantities import Point, Quantity, Readings
 from hearing_aid.records.run import GateResult, ItemRecord, TakeRecord
 from hearing_aid.records.test_box import Tolerance
@@ -12,17 +13,19 @@ from hearing_aid.records.test_box import Tolerance
 DATA_SHEET = "data-sheet"
 
 
-def judge_figure(quantity: Quantity, pair: Pair, ear: Ear, risk: float) -> GateResult:
+def judge_figure(
+    quantity: Quantity, pair: Pair, ear: Ear, risk: float, habit: Habit | None = None
+) -> GateResult:
     """Judge a quantity. Where a take has only a bound, the verdict says no more than that bound proves."""
     now, before = _bounded(quantity, pair.run, ear), _bounded(quantity, pair.baseline, ear)
     if not now and not before:
-        result = judge_quantity(quantity, pair, ear, risk)
+        result = judge_quantity(quantity, pair, ear, risk, habit)
         if quantity.bound and (result.gate, result.outcome) == (quantity.gate, "invalid"):
             return result.model_copy(update={"message": f"Some of the {ear} ear's figures have no value."})
         return result
     unknown = now & before - {None}  # At these points of a curve, both sides hold only noise.
     filled = Pair(*(_filled(quantity, takes, ear, unknown) for takes in pair))
-    result = judge_quantity(quantity, filled, ear, risk)
+    result = judge_quantity(quantity, filled, ear, risk, habit)
     if result.point in before:
         result = result.model_copy(update={"baseline": None, "improved": False})
     open_side = quantity.ceiling if quantity.bound_words == "at least" else quantity.floor

@@ -13,12 +13,15 @@ from hearing_aid.records.run import GateResult, TakeRecord
 
 MOVEMENT = "movement"
 LEAST_DISTURBANCE = 1.7
+RESTLESS_DB = 4
+"""Where takes differ by this much at rest, the aid's own ringing can hide a movement."""
 
 
 def missed_movements(takes: Sequence[TakeRecord], baseline: Baseline | None) -> list[GateResult]:
     """Return a result for each movement that the ears do not show, unless a person has vouched for that."""
     results = []
-    for index in unseen_movements(takes, baseline):
+    restless = not baseline and any(_is_restless(take) for take in takes)
+    for index in () if restless else unseen_movements(takes, baseline):
         if baseline and index in baseline.unseen_movements:
             continue
         movement = takes[0].cues[index].movement
@@ -29,6 +32,9 @@ def missed_movements(takes: Sequence[TakeRecord], baseline: Baseline | None) -> 
             "If it did come, accept the run with --accept-failed."
         )
         results.append(unjudged(MOVEMENT, message, "rig"))
+    if restless and unseen_movements(takes, None):
+        message = "Not applicable: the aid is so restless that the ears cannot show the movement."
+        results.append(GateResult(gate=MOVEMENT, measure=MOVEMENT, outcome="not applicable", message=message))
     blind = takes[0].cues and not takes[0].disturbances
     if blind and not results:
         message = "Not applicable: only artefacts can show a movement with one ear, or with no time at rest."
@@ -36,16 +42,26 @@ def missed_movements(takes: Sequence[TakeRecord], baseline: Baseline | None) -> 
     return results
 
 
-def unseen_movements(takes: Sequence[TakeRecord], baseline: Baseline | None) -> list[int]:
-    """Return the indices of the movements that should leave a sign, and leave none in most takes."""
+def unseen_movements(takes: Sequence[TakeRecord], baseline: Baseline | None, share: float = 0.5) -> list[int]:
+    """Return the indices of the movements that should leave a sign, and leave none in over this share."""
     unseen = []
     for index, cue in enumerate(takes[0].cues):
         if cue.movement.ear not in (*takes[0].channels, "both"):
             continue
         provokes = baseline is not None and all(_provoked(take, index) for take in baseline.takes)
-        if sum(_no_sign(take, index, provokes) for take in takes) > len(takes) / 2:
+        if sum(_no_sign(take, index, provokes) for take in takes) > share * len(takes):
             unseen.append(index)
     return unseen
+
+
+def unreliable_movements(takes: Sequence[TakeRecord]) -> tuple[int, ...]:
+    """Return the movements of which a baseline of these takes cannot demand a sign."""
+    return tuple(unseen_movements(takes, None, 0.1 if any(map(_is_restless, takes)) else 0.5))
+
+
+def _is_restless(take: TakeRecord) -> bool:
+    departures = (one.get("added_sound_db") for one in take.measures.values())
+    return any(isinstance(db, float) and db > RESTLESS_DB for db in departures)
 
 
 def _provoked(take: TakeRecord, index: int) -> bool:

@@ -4,36 +4,62 @@ from statistics import fmean
 
 from hearing_aid.audio.events import Ear
 from hearing_aid.gates.compare import Check, Pair, checks, compare, nearest_to_failing, with_evidence
+from hearing_aid.gates.recurrence import weighed
+from hearing_aid.records.baselines import Habit
 from hearing_aid.records.quantities import Quantity
 from hearing_aid.records.run import GateResult
 
+USUALLY = 0.75
+"""A value that may come and go is compared where this share of the baseline's takes has it."""
 
-def judge_quantity(quantity: Quantity, pair: Pair, ear: Ear, risk: float) -> GateResult:
+
+def judge_quantity(
+    quantity: Quantity, pair: Pair, ear: Ear, risk: float, habit: Habit | None = None
+) -> GateResult:
     """With no baseline takes in the pair, only a ceiling or floor can be applied."""
     now, before = checks(quantity, pair.run, ear), checks(quantity, pair.baseline, ear)
     absolute = nearest_to_failing(quantity, (_absolute(check, pair) for check in now))
     if absolute and absolute.outcome == "failed":
         return absolute
+    before = [check for check in before if _is_usual(check, pair)]
     if not (before if pair.baseline else now):
-        return _never_shown(quantity, ear, is_new=bool(now))
+        return _never_shown(quantity, pair, ear, is_new=bool(now))
     if not pair.baseline:
         return absolute or _only_shown(now[0], pair)
-    results = [_capped(check, compare(check, [pair], risk / len(before))) for check in before]
+    results = [_compared(check, pair, risk / len(before), habit) for check in before]
     worst = nearest_to_failing(quantity, results)
     if worst and worst.outcome == "failed":
         return worst
     lost = [check for check in before if _is_lost(check, pair)]
-    if lost or not worst:
-        name = quantity.name_at(lost[0].point if lost else None)
-        message = f"The {ear} ear's {name} could not be compared: a take does not show it."
-        return with_evidence(_blank(quantity, ear, outcome="failed", message=message), pair.run[0])
-    return worst
+    if worst and not lost:
+        return worst
+    name = quantity.name_at(lost[0].point if lost else None)
+    if quantity.partial and (quantity.optional or not any(_is_always_shown(one, pair) for one in before)):
+        message = f"Not applicable: this run does not show the {name}."
+        return _blank(
+            quantity, ear, outcome="not applicable", message=message, in_doubt=not quantity.optional
+        )
+    message = f"The {ear} ear's {name} could not be compared: a take does not show it."
+    result = _blank(quantity, ear, outcome="failed", message=message, in_doubt=quantity.partial)
+    return with_evidence(result, pair.run[0])
+
+
+def _is_usual(check: Check, pair: Pair) -> bool:
+    quantity, values = check.quantity, pair.values(check)[1]
+    if quantity.if_steady and max(values) - min(values) > quantity.margin / 2:
+        return False
+    return not quantity.partial or len(values) >= USUALLY * len(pair.baseline)
+
+
+def _compared(check: Check, pair: Pair, risk: float, habit: Habit | None) -> GateResult | None:
+    mean = compare(check, [pair], risk)
+    return mean and _capped(check, weighed(check, pair, mean, habit))
 
 
 def _absolute(check: Check, pair: Pair) -> GateResult | None:
     if check.absolute is None:
         return None
-    before = check.values(pair.baseline)
+    before = pair.values(check)[1]
     return check.of_worst_take(pair.run, check.absolute, fmean(before) if before else None, _key(check))
 
 
@@ -53,12 +79,22 @@ def _capped(check: Check, result: GateResult | None) -> GateResult | None:
 
 def _is_lost(check: Check, pair: Pair) -> bool:
     """Return True if every take of the baseline has this value, and a take of the run does not."""
-    always = len(check.values(pair.baseline)) == len(pair.baseline)
-    return always and not check.quantity.partial and len(check.values(pair.run)) < len(pair.run)
+    lacking = not check.quantity.partial and len(pair.values(check)[0]) < len(pair.run)
+    return lacking and _is_always_shown(check, pair)
 
 
-def _never_shown(quantity: Quantity, ear: Ear, is_new: bool) -> GateResult:
+def _is_always_shown(check: Check, pair: Pair) -> bool:
+    return len(pair.values(check)[1]) == len(pair.baseline)
+
+
+def _never_shown(quantity: Quantity, pair: Pair, ear: Ear, is_new: bool) -> GateResult:
     """Against takes that have no value, no firmware could ever pass: the scenario is at fault."""
+    # Artefacts can hide what comes and goes. They are the aid's doing, and have gates of their own.
+    hidden = any(event.ear in (ear, None) for take in pair.baseline or pair.run for event in take.events)
+    if quantity.partial and (quantity.optional or hidden):
+        takes = "the baseline's takes" if pair.baseline else "the takes"
+        message = f"Not applicable: {takes} show no {'steady ' * quantity.if_steady}{quantity.name}."
+        return _blank(quantity, ear, outcome="not applicable", message=message)
     if quantity.optional and not is_new:
         message = f"Not applicable: this scenario shows no {quantity.name}."
         return _blank(quantity, ear, outcome="not applicable", message=message)
@@ -73,13 +109,13 @@ def _never_shown(quantity: Quantity, ear: Ear, is_new: bool) -> GateResult:
 
 
 def _only_shown(check: Check, pair: Pair) -> GateResult:
-    value = fmean(check.values(pair.run))
+    value = fmean(pair.values(check)[0])
     message = "Not applicable: there is no baseline to compare it with."
     return check.result(value, value, None).model_copy(
         update={"outcome": "not applicable", "limit": None, "message": message}
     )
 
 
-def _blank(quantity: Quantity, ear: Ear, **fields: str) -> GateResult:
+def _blank(quantity: Quantity, ear: Ear, **fields: object) -> GateResult:
     named = {"gate": quantity.gate, "measure": quantity.name, "quantity": quantity.id, "unit": quantity.unit}
     return GateResult.model_validate({**named, "ear": ear, **fields})

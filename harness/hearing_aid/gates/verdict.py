@@ -22,7 +22,7 @@ def conclude(item: ItemRecord, gates: Sequence[GateResult], run_folder: Path | N
         lines += dict.fromkeys(f"  {gate.message}{_evidence(gate, run_folder)}" for gate in failed + invalid)
         message = "\n".join(lines)
     elif better := _names(gate for gate in gates if gate.improved):
-        message = f"Better than the baseline ({better}): a candidate for `hearing-aid baseline accept`."
+        message = f"Better than the baseline ({better}). It is a candidate if the whole run passed."
     else:
         message = ""
     message = "\n  ".join(filter(None, (message, *item.notes)))

@@ -10,6 +10,7 @@ from hearing_aid.analysis.detection import Detector
 from hearing_aid.analysis.take_records import analysed
 from hearing_aid.gates.compare import Pair
 from hearing_aid.gates.quantity import judge_quantity
+from hearing_aid.gates.sound import scored_against
 from hearing_aid.hunt.candidates import Candidate
 from hearing_aid.project.scenario import Scenario
 from hearing_aid.project.scenario_files import make_scenario
@@ -45,7 +46,10 @@ class Trials:
         if old.problems or any(one.outcome in ("failed", "invalid") for one in judged(Pair([old]))):
             return None
         new = self._take(self._new, scenario, candidate, seed)
-        return GROSS if new.problems else max(map(_way_to_limit, judged(Pair([new], [old]))), default=0)
+        if new.problems:
+            return GROSS
+        new, old = scored_against([new, old], [old])
+        return max(map(_way_to_limit, judged(Pair([new], [old]))), default=0)
 
     def _take(self, rig: Rig, scenario: Scenario, candidate: Candidate, seed: int) -> TakeRecord:
         fitting = self._plan.case(scenario, self._plan.aid.fittings[candidate.fitting]).fitting

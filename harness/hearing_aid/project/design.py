@@ -4,7 +4,7 @@ from typing import Literal
 
 from pydantic import Field, PositiveFloat
 
-from hearing_aid.audio.events import Ear
+from hearing_aid.audio.events import EARS, Ear
 from hearing_aid.files.schema import Schema
 
 Pattern = Literal["diagonal", "checkerboard", "stepped", "in-phase", "scattered", "random"]
@@ -39,6 +39,25 @@ class Modulation(Schema):
     high_hz: float = Field(8000, gt=0)
 
 
+class Faults(Schema):
+    """Faults to plant. Each is off at 0."""
+
+    ears: tuple[Ear, ...] = EARS
+    overflow_db_spl: float = Field(0, ge=0, description="Input with higher peaks wraps round.")
+    delay_ms: float = Field(0, ge=0, le=40)
+    warble_ms: float = Field(0, ge=0, le=10, description="The delay swings so much, five times a second.")
+    repeat_ms: float = Field(0, ge=0, le=40, description="Twice a second, a block repeats for so long.")
+    pump_db: float = Field(0, ge=0, description="The gain swings so much, three times a second.")
+    clip_db_spl: float = Field(0, ge=0)
+    mute_ms: float = Field(0, ge=0, description="Each second.")
+    invert: bool = False
+    click_db_spl: float = Field(0, ge=0, description="The peak of a click each second.")
+    hum_db_spl: float = Field(0, ge=0, description="At 100 Hz.")
+    burst_db_spl: float = Field(0, ge=0, description="Noise for 30 ms in every 2 s.")
+    squeal_db_spl: float = Field(0, ge=0, description="For 250 ms in every 4 s.")
+    squeal_share: float = Field(1, ge=0, le=1, description="The share of takes that have the squeal.")
+
+
 class AidDesign(Schema):
     """The signal processing of a pair of aids. Their gain at 65 dB SPL is the audiogram's NAL-RP."""
 
@@ -67,3 +86,4 @@ class AidDesign(Schema):
     dead_ears: tuple[Ear, ...] = ()
     canceller: Canceller = Canceller()
     modulation: Modulation = Modulation()
+    faults: Faults = Faults()

@@ -18,6 +18,9 @@ class Generated(Schema):
     hz: float | None = Field(None, ge=50, le=10_000, description="The tone, or where the sweep starts.")
     to_hz: float | None = Field(None, ge=50, le=10_000, description="Where the sweep ends.")
     pulses_hz: float | None = Field(None, ge=0.5, le=50, description="How often a second it is on and off.")
+    step_db: float = Field(
+        0, ge=0, le=60, description="The first second, and every other, is so much softer."
+    )
 
     @model_validator(mode="after")
     def _has_its_frequencies(self) -> Self:
@@ -30,7 +33,11 @@ class Generated(Schema):
 
     def sound(self, duration_s: float, level_db_spl: float) -> Audio:
         """Return the sound in pascal. The noise is pink, and a sweep spends the same time in each octave."""
-        steady = self._steady(duration_s, level_db_spl)
+        sound = self._pulsed(self._steady(duration_s, level_db_spl), level_db_spl)
+        soft = np.arange(sound.length) // RATE_HZ % 2 == 0
+        return Audio(sound.samples[:, 0] * np.where(soft, 10 ** (-self.step_db / 20), 1), RATE_HZ)
+
+    def _pulsed(self, steady: Audio, level_db_spl: float) -> Audio:
         if not self.pulses_hz or self.kind == "silence":
             return steady
         swing = np.sin(2 * np.pi * self.pulses_hz * np.arange(steady.length) / RATE_HZ)

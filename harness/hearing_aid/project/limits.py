@@ -19,6 +19,7 @@ class Limits(Schema):
     __pydantic_extra__: dict[str, float | None] = Field(init=False)
 
     false_alarm_percent: float = Field(0.3, gt=0, le=50)
+    extra_takes: int = Field(6, ge=0, le=100)
     timeline_mcc_floor: float = Field(0.8, ge=0, le=1)
     onset_tolerance_s: float = Field(0.15, ge=0)
     detector_mcc_floor: float = Field(0.8, ge=0, le=1)

@@ -25,6 +25,8 @@ from hearing_aid.records.movement import Movement
 OPT_IN_TAGS = frozenset({"long", "bench", "self-learning", "test-box"})
 """Scenarios with one of these are no part of the default suite."""
 SHORTEST_S, LONGEST_S = 1, 1800
+CREST_DB = 12
+"""The loudest 125 ms of speech or music stay within this of its level."""
 _SILENCE = 1e-5
 _LOWEST_HZ = 10
 
@@ -44,6 +46,7 @@ class Programme:
     actions: tuple[Action, ...] = ()
     in_test_box: bool = False
     """Whether its take needs the reference microphone, and keeps what that heard."""
+    adapts: bool = False
 
 
 def _lower_case(table: Any) -> Any:
@@ -66,6 +69,7 @@ class Scenario(Schema):
     simulated_earmould: Annotated[str | None, BeforeValidator(lower_case)] = Field(
         None, description="On a simulated rig, this replaces the fitting's earmould."
     )
+    adapts: bool = Field(False, description="To the rig's cap, and to actions that cannot be done.")
     repeats: int = Field(ge=1, le=MOST_REPEATS)
     tags: Annotated[tuple[Tag, ...], BeforeValidator(listed)] = ()
     requirements: Names = ()
@@ -140,6 +144,11 @@ class Scenario(Schema):
             if path
         ]
 
+    def adapted(self, cap_db_spl: float) -> Self:
+        """Return the scenario as it is played on a rig with this `max_level_db_spl`."""
+        level_db_spl = min(self.level_db_spl, cap_db_spl - CREST_DB)
+        return self.model_copy(update={"level_db_spl": level_db_spl}) if self.adapts else self
+
     def programme(self) -> Programme:
         if self.generate:
             sound = self.generate.sound(self.length_s, self.level_db_spl)
@@ -160,6 +169,7 @@ class Scenario(Schema):
             self.movements,
             self.actions,
             self.in_test_box,
+            self.adapts,
         )
 
     def stimulus_sha256(self) -> str:

@@ -5,9 +5,11 @@ from typing import Any, Literal, Self
 
 from pydantic import AwareDatetime, Field, JsonValue, model_validator
 
+from hearing_aid.audio.events import Ear
 from hearing_aid.files.schema import Schema
 from hearing_aid.records import migrations
 from hearing_aid.records.run import Conditions, ModelRecord, TakeRecord
+from hearing_aid.records.sound import EarRange
 
 Act = Literal["accepted", "accepted though failed", "rescored", "pinned", "retired"]
 
@@ -54,6 +56,14 @@ class DetectorBaseline(_WithHistory):
         return migrations.detector_baseline(stored)
 
 
+class Habit(Schema):
+    """How one quantity behaves in all the cases that were accepted together."""
+
+    stray: float
+    """The most by which a take was worse than all other takes of its case."""
+    highest: float
+
+
 class Baseline(_WithHistory):
     scenario: str
     """The name of the case: the scenario, and its fitting in brackets if that has a name."""
@@ -68,6 +78,9 @@ class Baseline(_WithHistory):
     """The settings of the built-in model. With the takes' seeds, they make the audio again."""
     takes: tuple[TakeRecord, ...] = Field(min_length=1)
     """Their files are named as in the audio store."""
+    habits: dict[str, Habit] = {}
+    """By the id of the quantity."""
+    sound: dict[Ear, EarRange] = {}
 
     @model_validator(mode="before")
     @classmethod
@@ -78,4 +91,7 @@ class Baseline(_WithHistory):
     def _is_measured(self) -> Self:
         if not all(take.is_measured and tuple(take.channels) == self.conditions.ears for take in self.takes):
             raise ValueError("a take is invalid, or lacks an ear")
+        has_levels = tuple(self.sound) == self.conditions.ears or all(take.sound for take in self.takes)
+        if self.measures.get("sound") and not has_levels:
+            raise ValueError("the levels for the `sound` gate are missing")
         return self

@@ -16,6 +16,7 @@ from hearing_aid.files import file_sha256, replacing, text_sha256, write_text
 from hearing_aid.files.schema import Schema
 from hearing_aid.records.consistency import contradictions
 from hearing_aid.records.run import ItemRecord, RunRecord, StoredFile, TakeRecord
+from hearing_aid.records.sound import TakeLevels
 from hearing_aid.records.take import Take, Witnesses
 
 RECORD_NAME = "run.json"
@@ -124,7 +125,8 @@ def read_take_records(folder: Path, item: str) -> list[TakeRecord]:
 
 
 def files_of(take: TakeRecord) -> list[StoredFile]:
-    return [file for file in (take.recording, take.reference, take.labels, take.microphone) if file]
+    files = take.recording, take.reference, take.labels, take.microphone, take.levels
+    return [file for file in files if file]
 
 
 def item_files(item: ItemRecord) -> list[StoredFile]:
@@ -173,6 +175,21 @@ def store_take(folder: Path, item: str, record: TakeRecord, take: Take) -> TakeR
             "reference_full_scale_pa": peak_pa,
         }
     )
+
+
+def store_levels(folder: Path, item: str, take: TakeRecord) -> TakeRecord:
+    if not take.sound:
+        return take
+    path = folder / f"{take_stem(item, take)}.levels"
+    write_text(path, take.sound.model_dump_json())
+    return take.model_copy(update={"levels": stored(folder, path)})
+
+
+def with_levels(folder: Path, take: TakeRecord) -> TakeRecord:
+    """Return a stored take with the levels that the `sound` gate needs, if it has any."""
+    if not take.levels:
+        return take
+    return take.model_copy(update={"sound": read_record(TakeLevels, verified(folder, take.levels))})
 
 
 def verified(folder: Path, file: StoredFile) -> Path:

@@ -1,7 +1,7 @@
 """What a measure yields, and how it is judged. Gates, limits and pages all read this table."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, GetCoreSchemaHandler, model_validator
@@ -71,13 +71,21 @@ class Quantity(Schema):
     pooled_margin: float | None = Field(None, ge=0)
     pooled_percent: float = Field(0, ge=0)
     each_take: bool = False
-    """Whether no single take may be worse by twice what is allowed for the mean."""
+    """Whether single takes are judged even where their mean is within the limit."""
+    gross: float = Field(0, ge=0)
+    """One take alone fails only with a change of at least this much. A smaller one must recur."""
+    dangerous: bool = False
+    """Whether one take fails if it is two margins over every take of every baseline of the firmware."""
+    if_steady: bool = False
+    """Whether it is judged only where the baseline's takes agree to within half of the margin."""
+    praised: bool = True
+    """Whether a change the other way counts as an improvement."""
     time_share: bool = False
     """Whether it is read as a fraction of the programme and shown in percent, with a margin in seconds."""
     optional: bool = False
     """Whether a scenario may have no value for it at all. The check is then not applicable."""
     partial: bool = False
-    """Whether a curve's points may come and go. Those that both sides have are compared."""
+    """Whether its values may come and go. Those that the run and most baseline takes have are compared."""
     headline: bool = False
     """Whether it has a column in the table that ends a run in the terminal."""
     bound: str = ""
@@ -130,6 +138,18 @@ class Quantity(Schema):
     def bound_words(self) -> Literal["at most", "at least"]:
         """A bound lies on the worse side of the value, or over it where either side is worse."""
         return "at least" if self.worse == "lower" else "at most"
+
+    def points(self, readings: Mapping[str, Reading]) -> Iterable[Point | None]:
+        """Return the points of its `values`."""
+        reading = readings.get(self.reading)
+        return reading if isinstance(reading, dict) else () if reading is None else (None,)
+
+    def value(self, readings: Mapping[str, Reading], point: Point | None) -> float | None:
+        """Return one of its `values`."""
+        reading = readings.get(self.reading)
+        if isinstance(reading, dict):
+            reading = None if point is None else reading.get(point)
+        return 100 * reading if self.time_share and reading else reading
 
     def place(self, point: Point) -> str:
         return f"{point} {self.point_unit}".strip()

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from datetime import datetime
 from typing import Any, Literal
 
-from pydantic import JsonValue, model_validator
+from pydantic import Field, JsonValue, model_validator
 
 from hearing_aid.audio.events import EARS, Ear, Event
 from hearing_aid.files.schema import Schema
@@ -12,6 +12,7 @@ from hearing_aid.records import migrations
 from hearing_aid.records.action import DoneAction
 from hearing_aid.records.movement import Movement
 from hearing_aid.records.quantities import MeasureRecord, Point, Quantity, Readings
+from hearing_aid.records.sound import SoundPicture, TakeLevels
 from hearing_aid.records.test_box import Box, Tolerance
 
 Verdict = Literal["passed", "failed", "invalid"]
@@ -90,8 +91,16 @@ class TakeRecord(Schema):
     microphone: StoredFile | None = None
     """The reference microphone. Only a take in a real test box keeps it, and has `box`."""
     box: Box | None = None
+    levels: StoredFile | None = None
+    """The file that holds `sound`. It is kept even where the audio is not."""
+    sound: TakeLevels | None = Field(None, exclude=True, repr=False)
+    """The levels that the `sound` gate compares. They are too large for the record, and only in memory."""
     cues: tuple[Cue, ...] = ()
     actions: tuple[DoneAction, ...] = ()
+    unserved: str = ""
+    """Why the scenario was played without its actions, if it was."""
+    latency_s: float | None = None
+    """How late the rig itself records the stimulus, where that is known."""
     problems: tuple[Problem, ...] = ()
     alignment: dict[Ear, EarAlignment] = {}
     events: tuple[Event, ...] = ()
@@ -135,6 +144,9 @@ class GateResult(Schema):
     detectable: float | None = None
     """The smallest change from the baseline that this run could have detected."""
     improved: bool = False
+    in_doubt: bool = False
+    """Whether more takes might well change the outcome."""
+    picture: SoundPicture | None = None
     worst_at_s: float | None = None
     evidence: str | None = None
     message: str

@@ -48,7 +48,7 @@ REMEDIES = {
     "late-cue": "Close other programs, and leave time between movements, and between requests to the aids.",
     "uncalibrated": "Run `hearing-aid rig calibrate`.",
     "calibration-expired": "Run `hearing-aid rig calibrate`.",
-    "too-loud": "Lower the scenario's level.",
+    "too-loud": "Lower the scenario's level. The built-in ones follow the rig's `max_level_db_spl`.",
     "not-simulated": "Give the aid a `build` or a `simulated` table, or name a real rig.",
     "unserved": "Check the build's `settings`, and what it does with requests (docs/firmware.md).",
     "crash": "Build it with a debugger's symbols or a sanitiser, and run this test again.",

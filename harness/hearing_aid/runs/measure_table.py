@@ -9,10 +9,14 @@ from pathlib import Path
 
 from hearing_aid.analysis.measures import Measure
 from hearing_aid.analysis.measures.artefacts import ALPHA, HOWL
+from hearing_aid.analysis.measures.delay import DELAY
 from hearing_aid.analysis.measures.entrainment import ENTRAINMENT
 from hearing_aid.analysis.measures.gain import GAIN
 from hearing_aid.analysis.measures.intelligibility import INTELLIGIBILITY
+from hearing_aid.analysis.measures.noise import NOISE
+from hearing_aid.analysis.measures.output import OUTPUT
 from hearing_aid.analysis.measures.recovery import RECOVERY
+from hearing_aid.analysis.measures.sound import SOUND
 from hearing_aid.errors import HearingAidError
 from hearing_aid.files.toml import suggestion
 from hearing_aid.procedures import PROCEDURES
@@ -25,6 +29,10 @@ BUILT_IN = (
     ALPHA,
     GAIN,
     INTELLIGIBILITY,
+    OUTPUT,
+    NOISE,
+    DELAY,
+    SOUND,
     RECOVERY,
     ENTRAINMENT,
     *(one for one, _ in PROCEDURES.values()),

@@ -1,5 +1,6 @@
 """What a run is to do: an aid, its cases and measures, the rigs that may play them, and a seed."""
 
+import math
 import os
 import shlex
 import subprocess
@@ -94,7 +95,14 @@ class Plan:
         if isinstance(scenario.procedure, DataSheet):
             of_aid = self.aid.profile.test_box.model_dump(exclude_unset=True)
             scenario = scenario.model_copy(update={"procedure": scenario.procedure.model_copy(update=of_aid)})
-        return Case(scenario, fitting)
+        return Case(scenario.adapted(self.cap_db_spl), fitting)
+
+    @property
+    def cap_db_spl(self) -> float:
+        """The lowest `max_level_db_spl` of the rigs that share the baselines, so that all play the same."""
+        rigs = self.project.settings.rigs
+        caps = [one.max_level_db_spl for name, one in rigs.items() if self.project.group(name) == self.group]
+        return min(caps, default=math.inf)
 
     @cached_property
     def suite(self) -> list[str]:

@@ -73,10 +73,13 @@ class Player:
         self._program: int | str | None = None
         self._disturbed = False
         self._prepared = False
+        self._unserved = ""
         self._attempts: dict[tuple[int, int], list[TakeRecord]] = {}
         link.fetch(item)
         for take in disk.read_take_records(self.folder, item):
-            self._attempts.setdefault((take.repeat, take.step), []).append(take)
+            self._attempts.setdefault((take.repeat, take.step), []).append(
+                disk.with_levels(self.folder, take)
+            )
 
     @property
     def folder(self) -> Path:
@@ -210,16 +213,35 @@ class Player:
         try:
             self._ready_rig()
             self.set_volume(request.volume_db)
-            started, take = self._rig_session.play(request.programme, request.seed)
+            started, take = self._play(request)
         except RigError as error:
             self._wait()
             self._finish(record.model_copy(update={"problems": (error.problem,)}))
             return False
-        record = record.model_copy(update={"started": started})
+        record = record.model_copy(update={"started": started, "unserved": self._unserved})
         previous, self._pending = self._pending, self._background.submit(self._store, request, record, take)
         if previous:  # A rig faster than the analysis must not pile takes up in memory.
             previous.result()
         return True
+
+    def _play(self, request: _Request) -> tuple[datetime, Take]:
+        """A programme that adapts is played without its actions, once the rig or the aid has refused one."""
+        programme = request.programme
+        if not (programme.adapts and programme.actions):
+            self._unserved = ""
+            return self._rig_session.play(programme, request.seed)
+        if not self._unserved:
+            try:
+                started, take = self._rig_session.play(programme, request.seed)
+                undone = len(take.actions) < len(programme.actions)
+                if not undone or {one.code for one in take.problems} != {"driver-failed"}:
+                    return started, take
+                self._unserved = take.problems[0].message
+            except RigError as error:
+                if error.problem.code not in ("no-action", "unserved"):
+                    raise
+                self._unserved = error.problem.message
+        return self._rig_session.play(replace(programme, actions=()), request.seed)
 
     def _wait(self) -> None:
         pending, self._pending = self._pending, None
@@ -242,6 +264,7 @@ class Player:
             path = self.folder / f"{disk.take_stem(self.item, record)}.txt"
             write_labels(path, record.events)
             record = record.model_copy(update={"labels": disk.stored(self.folder, path)})
+            record = disk.store_levels(self.folder, self.item, record)
         last = disk.write_take_record(self.folder, self.item, record)
         self._link.publish([*(file.path for file in disk.files_of(record)), last])
         self._attempts.setdefault((record.repeat, record.step), [])[record.attempt - 1 :] = [record]

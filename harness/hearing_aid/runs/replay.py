@@ -40,7 +40,7 @@ def copy_takes(plan: Plan, source: Path, folder: Path, names: Collection[str]) -
             takes = with_audio(plan.replayed, item, plan.cases, plan.project, folder)
         for take in takes:
             if not take.problems:
-                take = take.model_copy(update={"labels": None, "events": (), "measures": {}})
+                take = take.model_copy(update={"labels": None, "levels": None, "events": (), "measures": {}})
             for file in () if lacks_audio(item) else disk.files_of(take):
                 disk.copy_in(folder, source, file)
             disk.write_take_record(folder, item.name, take)

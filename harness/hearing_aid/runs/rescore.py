@@ -1,6 +1,6 @@
 """Redoes baselines from their audio, after a change of detector, of a measure or of the simulator."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import accumulate
 from pathlib import Path
@@ -8,6 +8,7 @@ from pathlib import Path
 from hearing_aid.analysis.detection import Detector
 from hearing_aid.analysis.take_records import analysed
 from hearing_aid.baselines.audio import baseline_takes
+from hearing_aid.baselines.self_test import studied
 from hearing_aid.errors import HearingAidError
 from hearing_aid.gates.comparable import CONDITIONS, RESCORABLE, differences
 from hearing_aid.gates.detector import judge_detector, score_detector
@@ -62,9 +63,13 @@ class Rescoring:
                     except HearingAidError as error:
                         yield Rescored(store, before, None, str(error))
 
-    def write(self, results: Iterable[Rescored], detector: DetectorBaseline | None) -> None:
+    def write(self, results: Sequence[Rescored], detector: DetectorBaseline | None) -> None:
         store = self.plan.baselines
-        files = {one.store.path(one.before.scenario): one.after for one in results if one.after}
+        files = {}
+        for line in (store, store.release):
+            baselines = [one.after for one in results if one.after and one.store == line]
+            measures = self.plan.measure_records.values()
+            files |= {line.path(one.scenario): one for one in studied(baselines, measures)}
         store.write({**files, **({store.detector_path: detector} if detector else {})})
 
     def _rescored(self, baseline: Baseline, case: Case) -> Baseline | None:
@@ -81,9 +86,10 @@ class Rescoring:
             raise HearingAidError("A bench procedure is steered by the detector. Run it and accept it again.")
         baseline, audio = self._audio(baseline, case, new_acoustics="acoustics" in changed)
         speech = case.scenario.programme().speech
+        known = {"latency_s": 0} if baseline.conditions.simulated else {}  # Version 1 did not store it.
         takes = [
             _over(old, analysed(old, take, self.detector, case.fitting, measures, speech, known_valid=True))
-            for old, take in zip(baseline.takes, audio, strict=True)
+            for old, take in zip((one.model_copy(update=known) for one in baseline.takes), audio, strict=True)
         ]
         # A measure that the project has dropped stays listed, since only a person may accept its loss.
         versions = dict.fromkeys(baseline.measures, 0) if changed else baseline.measures

@@ -1,15 +1,17 @@
 """Runs the items of a plan in one process, each from its scenario to its verdict."""
 
 from contextlib import closing
+from itertools import pairwise
 from pathlib import Path
 
 from hearing_aid.analysis.detection import Detector
 from hearing_aid.errors import HearingAidError
 from hearing_aid.gates.detector import DETECTOR, judge_detector, score_detector
-from hearing_aid.gates.scenario import judge_scenario
+from hearing_aid.gates.scenario import judge_scenario, needs_more_takes
 from hearing_aid.gates.verdict import broken_off
 from hearing_aid.procedures import PROCEDURES
 from hearing_aid.project.fitting import Fitting
+from hearing_aid.project.limits import Limits
 from hearing_aid.project.scenario import Case, Scenario
 from hearing_aid.records.run import ItemRecord
 from hearing_aid.runs.link import RunLink
@@ -17,6 +19,8 @@ from hearing_aid.runs.plan import Plan
 from hearing_aid.runs.player import Player
 from hearing_aid.runs.procedure_session import LoadPreference, ProcedureSession
 from hearing_aid.runs.rig_session import RigSession
+
+TAKES_AT_A_TIME = 3
 
 
 class Runner:
@@ -38,10 +42,9 @@ class Runner:
         player = self.player(case.name, case.fitting)
         try:
             with closing(player):
-                self._play(case.scenario, player)
+                return self._judged(case.scenario, item, player)
         except (HearingAidError, OSError) as error:
             return self.broken_off(self.with_takes(item, player), error)
-        return judge_scenario(self.with_takes(item, player), self.plan.judging(self._run_folder))
 
     def run_detector(self, frozen_set: Path) -> ItemRecord:
         limits = self.plan.aid.limits
@@ -66,12 +69,29 @@ class Runner:
     def close(self) -> None:
         self._rig_session.close()
 
-    def _play(self, scenario: Scenario, player: Player) -> None:
-        # A replay judges every stored repeat, though the project may by now ask for fewer.
-        repeats = range(1, max([scenario.repeats, *(take.repeat for take in player.takes)]) + 1)
-        measures = self.plan.measures_of(scenario)
-        if scenario.procedure_kind in PROCEDURES:
-            for repeat in repeats:
-                ProcedureSession(player, repeat, self._load_preference).run(scenario, measures)
-        else:
-            player.repeat(scenario.programme(), measures, repeats)
+    def _judged(self, scenario: Scenario, item: ItemRecord, player: Player) -> ItemRecord:
+        """Play the repeats, and then more takes for as long as the verdict is in doubt."""
+        judging, measures = self.plan.judging(self._run_folder), self.plan.measures_of(scenario)
+        stored = max((take.repeat for take in player.takes), default=0)
+        totals = take_totals(scenario, Limits.model_validate(item.limits))
+        if not self.plan.rigs:  # A replay judges every stored repeat, and can add none.
+            totals = [max(scenario.repeats, stored)]
+        programme = scenario.programme()
+        for done, total in pairwise([0, *totals]):
+            repeats = range(done + 1, total + 1)
+            if scenario.procedure_kind in PROCEDURES:
+                for repeat in repeats:
+                    ProcedureSession(player, repeat, self._load_preference).run(scenario, measures)
+            else:
+                player.repeat(programme, measures, repeats)
+            if total >= stored:  # Otherwise this is a resumed run, which had asked for more already.
+                judged = judge_scenario(self.with_takes(item, player), judging)
+                if not needs_more_takes(judged, judging):
+                    break
+        return judged
+
+
+def take_totals(scenario: Scenario, limits: Limits) -> list[int]:
+    """Return the numbers of takes at which a case is judged. They are fixed before anything is played."""
+    most = scenario.repeats + (0 if scenario.procedure_kind in PROCEDURES else limits.extra_takes)
+    return [*range(scenario.repeats, most, TAKES_AT_A_TIME), most]

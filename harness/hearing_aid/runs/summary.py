@@ -10,7 +10,7 @@ def summary_lines(run: RunRecord) -> list[tuple[str, str | None]]:
     rows = [("item", "verdict", *map(heading, shown), "")]
     for item in run.items:
         rows.append(
-            (item.name, item.status, *(figures(one, item.judged_takes) for one in shown), _note(item))
+            (item.name, item.status, *(figures(one, item.judged_takes) for one in shown), _note(item, run))
         )
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     table = ["  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
@@ -37,10 +37,11 @@ def unused_baselines(run: RunRecord) -> str:
     )
 
 
-def _note(item: ItemRecord) -> str:
+def _note(item: ItemRecord, run: RunRecord) -> str:
     gates = item.gates if item.status != "no baseline" else ()
     notes = [gate.gate for gate in gates if gate.outcome in ("failed", "invalid")]
     notes += [problem.code for take in item.takes for problem in take.problems]
     notes += ["retried" for take in item.takes if take.attempt > 1]
-    notes += ["better than the baseline" for gate in item.gates if gate.improved]
+    notes += ["played without its actions" for take in item.takes if take.unserved]
+    notes += ["better than the baseline" for gate in item.gates if gate.improved and run.verdict == "passed"]
     return ", ".join(dict.fromkeys(notes))

@@ -6,7 +6,7 @@ from hearing_aid.audio.events import Ear
 from hearing_aid.errors import HearingAidError
 from hearing_aid.intelligibility.audiogram import Audiogram
 from hearing_aid.project.build import Build
-from hearing_aid.project.design import AidDesign
+from hearing_aid.project.design import AidDesign, Faults
 from hearing_aid.project.rigs import AidSetup
 from hearing_aid.records.run import Identity
 from hearing_aid.simulator.acoustics import RATE_HZ, EarAcoustics
@@ -38,9 +38,11 @@ class ModelStandIn:
         self, ear: Ear, audiogram: Audiogram, acoustics: EarAcoustics, seed: int, twin: bool, mid_take: bool
     ) -> Processor:
         from hearing_aid.simulator.aid import BuiltInAid, open_loop_twin  # numba is slow to import
+        from hearing_aid.simulator.faults import FaultyAid
 
         design, rng = open_loop_twin(self.design) if twin else self.design, random_streams(seed, ear)[-1]
-        return BuiltInAid(design, audiogram, acoustics.rest_path, self.rate_hz, rng, powering_on=mid_take)
+        kind = FaultyAid if design.faults != Faults() and ear in design.faults.ears else BuiltInAid
+        return kind(design, audiogram, acoustics.rest_path, self.rate_hz, rng, powering_on=mid_take)
 
     def close(self) -> None:
         pass

@@ -4,6 +4,7 @@ import numpy as np
 
 from hearing_aid.analysis.aligned import AlignedTake
 from hearing_aid.analysis.measures import Measure
+from hearing_aid.analysis.measures.parts import awaiting_actions
 from hearing_aid.audio import REFERENCE_PA, rms
 from hearing_aid.audio.events import Ear
 from hearing_aid.audio.spectra import BIN_HZ, moving_mean
@@ -15,6 +16,8 @@ _BLOCK_FRAMES = 10  # This is long beside the aid's delay and the error of the a
 _GUARD_FRAMES = 9  # An artefact builds up before its label starts, and rings on after it.
 _EXCITED_DB = -27
 """A band is excited in a block where it reaches this level, relative to the whole programme."""
+_RINGING = 10 ** (-15 / 10)
+"""A bin this far under its band's mean was hardly played, so what it holds may be the aid's own ringing."""
 _FEWEST_BLOCKS = 5
 _SILENCE = 1e-20
 
@@ -25,8 +28,10 @@ _GAIN = Quantity(
     point_unit="Hz",
     worse="either",
     margin=1.5,
-    rise_margin=5,
+    rise_margin=1.5,
+    widening=4,
     each_take=True,
+    gross=10,
     partial=True,
     pooled=True,
     pooled_margin=1,
@@ -41,12 +46,15 @@ _GAIN = Quantity(
 
 def _read(take: AlignedTake, ear: Ear) -> dict[str, object]:
     during = take.heard_frames(ear)
-    played = _blocks(_bands(take.stimulus_power)[take.programme_frames])
-    heard = _blocks(_bands(take.recording_power[ear])[during])
+    played = _blocks(take.stimulus_power[take.programme_frames])
+    band_mean = np.repeat(_bands(played) / np.diff(_EDGES), np.diff(_EDGES), axis=1)
+    heard = _blocks(take.recording_power[ear][during])
+    heard[:, _EDGES[0] : _EDGES[-1]] *= played[:, _EDGES[0] : _EDGES[-1]] >= _RINGING * band_mean
     artefacts = take.marked("howl", ear) | take.marked("alpha", ear)
     clean = _blocks(moving_mean(artefacts.astype(float), _GUARD_FRAMES, 0)[during]) == 0
+    clean &= _blocks(awaiting_actions(take, take.programme_frames)) == 0
     return {
-        "band_gain_db": _band_gain_db(played, heard, clean),
+        "band_gain_db": _band_gain_db(_bands(played), _bands(heard), clean),
         "level_db_spl": round(20 * np.log10(rms(take.heard(ear).samples) / REFERENCE_PA + _SILENCE), 2),
     }
 
@@ -80,5 +88,6 @@ GAIN = Measure(
     "gain",
     [_GAIN, Quantity(id="level_db_spl", unit="dB SPL", worse=None)],
     _read,
+    version=2,
     suits=lambda scenario: not scenario.is_silent,
 )

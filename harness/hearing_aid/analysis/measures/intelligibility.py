@@ -31,6 +31,7 @@ INTELLIGIBILITY = Measure(
             worse="lower",
             span=(0, 1),
             margin=0.04,
+            widening=4,
             keys={"widening": "benefit_widening"},
         ),
         Quantity(id="band_intelligibility", point_unit="Hz", span=(0, 1), worse=None),
