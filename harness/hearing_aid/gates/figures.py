@@ -24,7 +24,7 @@ def judge_figure(
             return result.model_copy(update={"message": f"Some of the {ear} ear's figures have no value."})
         return result
     unknown = now & before - {None}  # At these points of a curve, both sides hold only noise.
-    filled = Pair(*(_filled(quantity, takes, ear, unknown) for takes in pair))
+    filled = Pair(*(_filled(quantity, takes, ear, unknown) for takes in (pair.run, pair.baseline)))
     result = judge_quantity(quantity, filled, ear, risk, habit)
     if result.point in before:
         result = result.model_copy(update={"baseline": None, "improved": False})
