@@ -82,6 +82,7 @@ MEASURED = {
     "a burst of 125 dB": during(1.2, 1.4, noise(125)),
     "a click before the marker": during(0.2, 0.201, noise(110)),
     "20 ms muted": muted(1.2, 1.22),
+    "300 ms muted": muted(1.2, 1.5),
     "a repeated block": during(1.2, 1.24, lambda part: np.resize(part[:256], len(part))),
     "overflow": lambda out, _: (out + 0.5) % 1 - 0.5,
     "hum": lambda out, _: out + pascal(80) * np.sin(2 * np.pi * 100 * np.arange(len(out)) / RATE_HZ),
@@ -134,7 +135,7 @@ def test_a_burst_that_reaches_the_microphone_wins_the_aid_no_second_try():
     [
         (muted(1.2, 2), {"restart": True}, True),
         (muted(1.2, 9), {"restart": True}, False),
-        (muted(2, 2.5), {"restart": True}, False),
+        (muted(1.95, 2.65), {"restart": True}, False),
         (muted(1.2, 9), {"volume_db": -60}, True),
         (muted(1.2, 9), {"volume_db": 6}, False),
         (muted(0.2, 0.9), {"volume_db": -60}, False),

@@ -102,6 +102,12 @@ class Probes:
             found or self._search(sound, index, min(lag_s, 0), max(lag_s, latest_s))
             for index, found in zip(markers, self._look(sound, markers, np.full(2, lag_s)), strict=True)
         )
+        if first and last and not _fits(first, last):
+            # A window may have held only one of a marker's ways, if the aid's delay is long.
+            first, last = (
+                self._search(sound, index, one.lag_s, one.lag_s) or one
+                for index, one in zip(markers, (first, last), strict=True)
+            )
         anchor = first or last
         if anchor is None:
             return Timing()

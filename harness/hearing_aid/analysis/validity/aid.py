@@ -32,6 +32,8 @@ class Stop:
     start_s: float
     end_s: float
     came_back: bool
+    off: bool = True
+    """More than a tone was gone, so the aid was surely off."""
 
 
 @dataclass(frozen=True)
@@ -82,7 +84,7 @@ class AidLevels:
     @property
     def ends_loud(self) -> bool:
         programme = self.levels.played[self.levels.programme]
-        return bool(moving_mean(programme[-frame_count(2) :].sum(axis=1), 31, axis=0).max() > _LOUD)
+        return bool(moving_mean(programme[-frame_count(4) :].sum(axis=1), 31, axis=0).max() > _LOUD)
 
     def stops(self) -> list[Stop]:
         """Return the stretches in which the gain is suddenly gone, though it should be plain to hear.
@@ -104,22 +106,25 @@ class AidLevels:
             inside = slice(first, last)
             beside = slice(max(first - count, 0), first) if first > count / 4 else slice(last, last + count)
             missing = _missing(played[inside], heard[inside], unaided[inside], played[beside], heard[beside])
-            within = levels.markers[0].start < frames[first] and frames[last - 1] < levels.markers[1].start
-            if within and missing.any() and not self._hiss_is_gone(frames[first], frames[last - 1]):
-                # A feedback canceller can take a tone away while the aid works on.
-                wide = played[inside] > 0.003 * played[inside].sum(axis=1, keepdims=True)
-                missing &= wide.sum(axis=1) >= _WIDE_BANDS
-            if missing.sum() * FRAME_S >= _SHORTEST_STOP_S:
+            if missing.sum() * FRAME_S < _SHORTEST_STOP_S:
+                continue
+            # A feedback canceller can take a tone or a note away, but neither a wide sound nor the hiss.
+            wide = (played[inside] > 0.003 * played[inside].sum(axis=1, keepdims=True)).mean(axis=1) > 0.6
+            off = (missing & wide).sum() * FRAME_S >= _SHORTEST_STOP_S
+            off = off or self._hiss_is_gone(frames[first], frames[last - 1], np.delete(frames, inside))
+            if off or frames[first] <= levels.markers[0].start or frames[last - 1] >= levels.markers[1].start:
                 seen_s, start_s, end_s = (frames[[max(first - 1, 0), first, last - 1]] * FRAME_S).tolist()
-                stops.append(Stop(seen_s, start_s, end_s, came_back=last < len(frames) - _WINDOW_FRAMES))
+                stops.append(Stop(seen_s, start_s, end_s, last < len(frames) - _WINDOW_FRAMES, off))
         return stops
 
-    def _hiss_is_gone(self, start: int, stop: int) -> bool:
-        heard = self.levels.heard
-        before = np.minimum(
-            np.median(heard[max(start - frame_count(0.3), 0) : start], axis=0), self.levels.noise
-        )
-        return bool(np.sum(np.quantile(heard[start:stop], 0.4, axis=0) < before / 3) >= _FEWEST_BANDS)
+    def _hiss_is_gone(self, start: int, stop: int, others: np.ndarray) -> bool:
+        """A compressor lowers the hiss too, so it is held against other frames with as much sound."""
+        levels = self.levels
+        others = others[(levels.programme.start <= others) & (others < levels.programme.stop)]
+        if len(others) * FRAME_S < MARKER_S:
+            return False
+        usual = np.minimum(np.quantile(levels.heard[others], 0.4, axis=0), levels.noise)
+        return bool(np.sum(np.quantile(levels.heard[start:stop], 0.4, axis=0) < usual / 3) >= _WIDE_BANDS)
 
     def leak_took_over(self, slip: Slip) -> bool:
         """Return True if one of a slip's two lags may be that of sound that leaks past the aid."""

@@ -24,6 +24,7 @@ AFTERMATH_S = 0.25
 """How far around an artefact the aid's gain and level are not to be trusted."""
 _ANSWER_S = 0.5
 """How long after its driver has returned an aid may still begin to act on a request."""
+_REBOOT_S = 0.4
 _WIRE_S = 0.00008
 """Air and an aid delay the sound by more than this."""
 
@@ -84,6 +85,11 @@ class EarChecks:
         stops = [one for one in self._aid.stops() if one.end_s > self._take.programme_s[0] - GAP_S / 2]
         first, last = self._aid.at_markers
         last_s = marker_spans_s(self._take.programme_s)[1][0]
+        if rig.cleared:
+            # The sound gate judges a gap. But one reboot must be red, however many good takes follow it.
+            stops = [
+                one for one in stops if not one.came_back or (one.off and one.end_s - one.start_s > _REBOOT_S)
+            ]
         # With no sudden stop, a weak marker may be the work of noise reduction. But a battery can be the
         # cause as well, and a take on a real rig gets no benefit of that doubt.
         if self._has_card and last and not first:
