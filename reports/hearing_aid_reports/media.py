@@ -5,7 +5,7 @@ ear gets a small file of its own, at a safe level.
 """
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -30,11 +30,7 @@ FLAC_BLOCK = 1152
 MOST_COLUMNS = 1600
 RANGE_DB = 60
 USUAL_TOP_HZ = 10_000
-_SHADES = np.array([(255, 255, 255), (205, 220, 236), (104, 143, 188), (33, 64, 116), (4, 10, 28)])
-_PALETTE = np.stack(
-    [np.interp(np.linspace(0, len(_SHADES) - 1, 256), range(len(_SHADES)), part) for part in _SHADES.T],
-    axis=1,
-).astype(np.uint8)
+LEVEL_SHADES = ((255, 255, 255), (205, 220, 236), (104, 143, 188), (33, 64, 116), (4, 10, 28))
 
 
 @dataclass(frozen=True)
@@ -49,12 +45,12 @@ class Source:
 
 @dataclass(frozen=True)
 class Media:
-    """Addresses relative to the page, one per channel."""
+    """The addresses are relative to the page, and there is one for each channel."""
 
     sounds: list[str]
     images: list[str]
     full_scale_pa: float
-    """Of the listening copies. It gives two recordings their true difference in level."""
+    """This is the listening copies' full scale. It gives two recordings their true difference in level."""
 
 
 def write_media(sources: set[Source], run_folder: Path, page_folder: Path) -> dict[Source, Media]:
@@ -99,7 +95,7 @@ def write_copies(audio: Audio, page_folder: Path, name: str, spectrogram_to_hz: 
 
 
 def listening_copy(audio: Audio) -> tuple[np.ndarray, float]:
-    """16-bit samples shaped (channels, samples), and their full scale. Both ears get the same gain."""
+    """Return 16-bit samples shaped (channels, samples), and their full scale. Both ears get the same gain."""
     blocks = read_padded(audio, 0, audio.length + -audio.length % FLAC_BLOCK)
     blocks = blocks.reshape(audio.channels, -1, FLAC_BLOCK)
     loudest_pa = max(_block_rms(blocks).max(), pascal(QUIET_DB_SPL))
@@ -117,8 +113,16 @@ def _block_rms(blocks: np.ndarray) -> np.ndarray:
     return np.sqrt(np.vecdot(blocks, blocks) / blocks.shape[-1])
 
 
+def palette(shades: Sequence[tuple[int, int, int]]) -> np.ndarray:
+    """Return 256 colours that pass through these shades, shaped (256, 3)."""
+    places = np.linspace(0, len(shades) - 1, 256)
+    return np.array(
+        [np.interp(places, range(len(shades)), part) for part in np.transpose(shades)], np.uint8
+    ).T
+
+
 def spectrograms(audio: Audio, to_hz: float) -> list[Image.Image]:
-    """One image per channel, on one scale. A column is the peak of its frames, so short howls show."""
+    """Return an image of each channel, all on one scale. A column is its frames' peak, so short howls show."""
     frames = frame_count(audio.duration_s)
     per_column = math.ceil(frames / MOST_COLUMNS)
     chunk = per_column * max(1024 // per_column, 1)
@@ -132,5 +136,5 @@ def spectrograms(audio: Audio, to_hz: float) -> list[Image.Image]:
     shades = np.clip((level_db - top_db + RANGE_DB) * (255 / RANGE_DB), 0, 255).astype(np.uint8)
     images = [Image.fromarray(channel.T[::-1]) for channel in shades]
     for image in images:
-        image.putpalette(_PALETTE.tobytes())
+        image.putpalette(palette(LEVEL_SHADES).tobytes())
     return [image.convert("RGB") for image in images]

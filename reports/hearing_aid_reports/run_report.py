@@ -15,6 +15,7 @@ from hearing_aid_reports.listening import failure_spots, take_id, wanted_takes
 from hearing_aid_reports.media import write_media
 from hearing_aid_reports.pages import link, write_page
 from hearing_aid_reports.reading_charts import item_charts
+from hearing_aid_reports.sound_pictures import panels
 from hearing_aid_reports.takes import TakeView, audio_sources, view_take
 
 
@@ -66,6 +67,7 @@ def write_run_report(folder: Path, page: Path | None = None, every_take: bool = 
         columns=columns,
         items=[_view_item(item, run, columns, views) for item in items],
         spots={key: spot for key, spot in spots.items() if views[spot.take_id].tracks},
+        panels=panels,
         # Closed sections cost the browser no layout, and load no images.
         opened=next((item.name for item in items if item.takes), None),
         folder=link(folder, page),
