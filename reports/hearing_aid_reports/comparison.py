@@ -45,9 +45,14 @@ class Change:
         return check.margin_from(self.means[0], self.programme_s)
 
     @property
+    def is_judged(self) -> bool:
+        unsteady = self.quantity.if_steady and max(self.before) - min(self.before) > self.margin / 2
+        return bool(self.quantity.worse) and not unsteady
+
+    @property
     def size(self) -> float:
         """The change in units of its margin. A quantity that is not judged has none, and so has size 0."""
-        if not (self.quantity.worse and self.difference):
+        if not (self.is_judged and self.difference):
             return 0
         return abs(self.difference) / self.margin if self.margin else math.inf
 

@@ -46,7 +46,8 @@ def _gate_findings(run: RunRecord) -> Iterator[Finding]:
     for (cause, outcome, word), group in groups.items():
         if word == "baseline":
             outcome = word = "no baseline"
-        gate = group[0][1]
+        # A check with a picture also says in plain words what can be heard.
+        gate = next((gate for item, gate in group if item is group[0][0] and gate.picture), group[0][1])
         names = list(dict.fromkeys(item.name for item, _ in group))
         yield Finding(cause, outcome, word, gate.message, names, gate=gate)
 

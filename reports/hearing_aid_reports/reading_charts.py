@@ -29,7 +29,11 @@ def item_charts(item: ItemRecord, measures: Mapping[str, MeasureRecord]) -> list
         "": readings_of(takes),
         "baseline": [one.measures for one in item.baseline.takes] if item.baseline else [],
     }
-    groups = sorted(_groups(measures), key=lambda one: (one[0].gate not in failed, one[0].point_unit == "Hz"))
+    # The measures that suit every scenario come first in the table, and the special ones last.
+    special_first = _groups(dict(reversed(list(measures.items()))))
+    groups = [one for one in special_first if one[0].point_unit != "Hz"]
+    groups += [one for one in _groups(measures) if one[0].point_unit == "Hz"]
+    groups.sort(key=lambda one: one[0].gate not in failed)
     charts = [_sweep_chart(item), *(curve_chart(group, sets, gates) for group in groups)]
     return [chart for chart in charts if chart and takes]
 

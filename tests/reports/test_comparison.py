@@ -1,6 +1,6 @@
 from hearing_aid.records.quantities import MeasureRecord, Quantity
 from hearing_aid.records.run import Conditions
-from hearing_aid_reports.comparison import write_comparison
+from hearing_aid_reports.comparison import Change, write_comparison
 from support import stored_runs as made
 
 OWN = Quantity(id="left_over_percent", gate="own", unit="%", margin=15)
@@ -44,6 +44,12 @@ def test_a_point_that_got_better_does_not_hide_one_that_got_worse(text_of, tmp_p
     first = run_with(tmp_path / "a", left_over_percent={"soft": 90.0, "loud": 10.0})
     second = run_with(tmp_path / "b", left_over_percent={"soft": 10.0, "loud": 40.0})
     assert "worse, 2.0 times" in text_of(write_comparison(first, second, tmp_path / "page.html"))
+
+
+def test_a_quantity_that_is_judged_only_where_steady_is_not_ranked_where_it_is_not():
+    quantity = OWN.model_copy(update={"if_steady": True})
+    sizes = [Change("", quantity, "left", None, before, [50], 4).size for before in ([19, 21], [0, 40])]
+    assert sizes == [2, 0]
 
 
 def test_a_lab_s_limits_set_the_margin(text_of, tmp_path):

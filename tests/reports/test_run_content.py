@@ -57,10 +57,10 @@ def test_a_search_is_plotted_against_volume_and_heard_where_it_first_howled():
     ],
 )
 def test_a_procedure_s_own_chart_comes_first(readings, title, key):
-    first, second, *_ = item_charts(
-        made.scenario(takes=(made.take(measures=with_readings(**readings)),)), TABLE
+    first, *_ = item_charts(
+        made.scenario(takes=(made.take(measures=with_readings(polarity={"low": 1.0}, **readings)),)), TABLE
     )
-    assert (first.title, first.key, second.title) == (title, key, "Gain")
+    assert (first.title, first.key) == (title, key)
 
 
 def test_a_curve_is_plotted_with_its_limit():
