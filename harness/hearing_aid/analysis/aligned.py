@@ -161,7 +161,7 @@ def align_take(take: Take, fitting: Fitting, speech: Audio | None = None) -> Ali
         if surest.found and not one.found:
             alignments[ear] = replace(surest, confidence=one.confidence)
     timings = {ear: timing for ear, (_, timing) in found.items()}
-    return AlignedTake(take, fitting, alignments, (), speech, timings, spectra)
+    return AlignedTake(take, fitting, alignments, (), speech, timings, _spectra=spectra)
 
 
 def locate(sound: Audio, power: np.ndarray, played: Played) -> Iterator[tuple[Alignment, Timing]]:
