@@ -122,7 +122,7 @@ def palette(shades: Sequence[tuple[int, int, int]]) -> np.ndarray:
 
 
 def spectrograms(audio: Audio, to_hz: float) -> list[Image.Image]:
-    """Return an image of each channel, all on one scale. A column is its frames' peak, so short howls show."""
+    """Return one image a channel, on one scale. A column is the peak of its frames, so short howls show."""
     frames = frame_count(audio.duration_s)
     per_column = math.ceil(frames / MOST_COLUMNS)
     chunk = per_column * max(1024 // per_column, 1)
