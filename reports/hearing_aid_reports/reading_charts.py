@@ -30,16 +30,16 @@ def item_charts(item: ItemRecord, measures: Mapping[str, MeasureRecord]) -> list
         "baseline": [one.measures for one in item.baseline.takes] if item.baseline else [],
     }
     # The measures that suit every scenario come first in the table, and the special ones last.
-    special_first = _groups(dict(reversed(list(measures.items()))))
+    special_first = _groups(dict(reversed(list(measures.items()))), sets)
     groups = [one for one in special_first if one[0].point_unit != "Hz"]
-    groups += [one for one in _groups(measures) if one[0].point_unit == "Hz"]
+    groups += [one for one in _groups(measures, sets) if one[0].point_unit == "Hz"]
     groups.sort(key=lambda one: one[0].gate not in failed)
     charts = [_sweep_chart(item), *(curve_chart(group, sets, gates) for group in groups)]
     return [chart for chart in charts if chart and takes]
 
 
 def compared_charts(measures: Mapping[str, MeasureRecord], sets: Mapping[str, Measured]) -> list[Chart]:
-    return [chart for group in _groups(measures) if (chart := curve_chart(group, sets))]
+    return [chart for group in _groups(measures, sets) if (chart := curve_chart(group, sets))]
 
 
 def _play_charts(takes: Sequence[TakeRecord], measures: Mapping[str, MeasureRecord]) -> Iterator[Chart]:
@@ -53,11 +53,13 @@ def _play_charts(takes: Sequence[TakeRecord], measures: Mapping[str, MeasureReco
             yield replace(chart, title=f"{chart.title}, play {numbers}") if len(plays) > 1 else chart
 
 
-def _groups(measures: Mapping[str, MeasureRecord]) -> Iterator[list[Quantity]]:
-    """Yield the quantities of each chart. A measure's unjudged quantities share one if their units do."""
+def _groups(measures: Mapping[str, MeasureRecord], sets: Mapping[str, Measured]) -> Iterator[list[Quantity]]:
+    """Yield the quantities of each chart. A measure's unjudged curves share one if their units do."""
+    ears = (readings for measured in sets.values() for take in measured for readings in take.values())
+    curves = {key for readings in ears for key, reading in readings.items() if isinstance(reading, dict)}
     for measure in measures.values():
         groups = defaultdict(list)
-        for one in measure.quantities:
+        for one in (one for one in measure.quantities if one.reading in curves):
             groups[one.worse and one.id, one.unit, one.point_unit].append(one)
         for group in groups.values():
             yield from (group[first : first + 2] for first in range(0, len(group), 2))
@@ -67,9 +69,6 @@ def curve_chart(
     quantities: Sequence[Quantity], sets: Mapping[str, Measured], gates: Iterable[GateResult] = ()
 ) -> Chart | None:
     """Plot the mean of each named set of takes. The first is solid, and the others are dashed."""
-    ears = [readings for measured in sets.values() for take in measured for readings in take.values()]
-    if not any(isinstance(readings.get(one.reading), dict) for one in quantities for readings in ears):
-        return None
     curves: list[Curve] = []
     for quantity, styles in zip(quantities, (EAR_STYLES, _SECOND_EAR_STYLES), strict=False):
         for index, (name, measured) in enumerate(sets.items()):
