@@ -66,9 +66,15 @@ def _groups(measures: Mapping[str, MeasureRecord], sets: Mapping[str, Measured])
 
 
 def curve_chart(
-    quantities: Sequence[Quantity], sets: Mapping[str, Measured], gates: Iterable[GateResult] = ()
+    quantities: Sequence[Quantity],
+    sets: Mapping[str, Measured],
+    gates: Iterable[GateResult] = (),
+    least_span: float = 0,
 ) -> Chart | None:
-    """Plot the mean of each named set of takes. The first is solid, and the others are dashed."""
+    """Plot the mean of each named set of takes. The first is solid, and the others are dashed.
+
+    The vertical axis covers at least `least_span`, so that a flat curve looks flat.
+    """
     curves: list[Curve] = []
     for quantity, styles in zip(quantities, (EAR_STYLES, _SECOND_EAR_STYLES), strict=False):
         for index, (name, measured) in enumerate(sets.items()):
@@ -81,14 +87,16 @@ def curve_chart(
         for side in (0, 1):
             limit = {at: bound for at, both in gate.point_limits.items() if (bound := both[side]) is not None}
             curves.append((f"limit {gate.ear}", limit, EAR_STYLES[gate.ear or "left"], "limit"))
-    return _chart_of(curves, sentence(" and ".join(one.name for one in quantities)), first)
+    return _chart_of(curves, sentence(" and ".join(one.name for one in quantities)), first, least_span)
 
 
-def _chart_of(curves: Sequence[Curve], title: str, quantity: Quantity) -> Chart | None:
+def _chart_of(curves: Sequence[Curve], title: str, quantity: Quantity, least_span: float) -> Chart | None:
     points = list(dict.fromkeys(point for _, values, _, _ in curves for point in values))
     numbers: dict[Point, float] = {point: float(point) for point in points if not isinstance(point, str)}
     named = len(numbers) < len(points)
     places = {point: float(place) for place, point in enumerate(points, 1)} if named else numbers
+    middle = fmean([value for _, values, _, _ in curves for value in values.values()] or [0])
+    around = (middle - least_span / 2, middle + least_span / 2)
     chart = line_chart(
         [
             Series(label, sorted((places[point], value) for point, value in values.items()), style, line)
@@ -98,7 +106,7 @@ def _chart_of(curves: Sequence[Curve], title: str, quantity: Quantity) -> Chart 
         x_label=quantity.point_unit,
         y_label=quantity.unit,
         log_x=quantity.point_unit == "Hz" and not named and all(hz > 0 for hz in numbers.values()),
-        y_covers=quantity.span if quantity.span and not quantity.worse else (),
+        y_covers=quantity.span if quantity.span and not quantity.worse else around,
         x_ticks=[(at, f"{at:g}") for at in sorted(places.values())] if named or len(points) < 7 else (),
     )
     key = "; ".join(f"{place:g}: {point}" for point, place in places.items()) if named else ""

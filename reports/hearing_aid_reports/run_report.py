@@ -9,6 +9,7 @@ from hearing_aid.records.folder import inspect_run
 from hearing_aid.records.run import GateResult, ItemRecord, RunRecord
 from hearing_aid.runs.plan import shell_line
 from hearing_aid_reports import gate_table
+from hearing_aid_reports.box_report import write_box_report
 from hearing_aid_reports.charts import Chart
 from hearing_aid_reports.findings import findings
 from hearing_aid_reports.listening import failure_spots, take_id, wanted_takes
@@ -53,6 +54,7 @@ def write_run_report(folder: Path, page: Path | None = None, every_take: bool = 
     views = {name: view_take(item, take, media, headline, folder) for name, (item, take) in takes.items()}
     columns = gate_table.columns(run.items)
     items = sorted(run.items, key=gate_table.item_badness, reverse=True)
+    box_page = write_box_report(run, objection, page)
     return write_page(
         page,
         "run.html",
@@ -71,6 +73,7 @@ def write_run_report(folder: Path, page: Path | None = None, every_take: bool = 
         # Closed sections cost the browser no layout, and load no images.
         opened=next((item.name for item in items if item.takes), None),
         folder=link(folder, page),
+        box_page=box_page and link(box_page, page),
     )
 
 

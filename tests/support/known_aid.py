@@ -51,9 +51,11 @@ class Aid:
         if text == "program test":
             self.design.canceller_step = 0
             return True
+        if text == "program test-box" and self.design.volume == "serves":
+            raise ValueError("it expects only the volume")
         if self.design.volume == "serves":
             self.volume_db = float(text.removeprefix("volume "))
-        return self.design.volume != "none"
+        return self.design.volume != "none" and text.startswith("volume")
 
     def process(self, microphone):
         design, sound = self.design, FULL_SCALE_PA * microphone.astype(float)
