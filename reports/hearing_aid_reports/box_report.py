@@ -103,7 +103,7 @@ def _cell(item: ItemRecord, quantity: Quantity, ear: Ear) -> tuple[str, str]:
     numbers = [one for one in known if one is not None]
     if len(numbers) < len(known):
         return "no value", outcome
-    decimals = {"Hz": 0, "%": 2, "ms": 2}.get(quantity.unit, 1)
+    decimals = {"Hz": 0, "%": 2}.get(quantity.unit, 2 if quantity.gate == GROUP_DELAY.name else 1)
     shown = number(round(fmean(numbers), decimals), quantity.unit, digits=6)
     return f"{quantity.bound_words} {shown}" if any(map(quantity.bounds, readings)) else shown, outcome
 

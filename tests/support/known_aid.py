@@ -4,12 +4,12 @@ import json
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.ndimage import maximum_filter1d
-from scipy.signal import hilbert, lfilter
+import scipy  # Its parts load when they are used, which saves a second in most builds' processes.
 
 from hearing_aid.audio import pascal
 
 RATE_HZ, BLOCK, FULL_SCALE_PA = 24_000, 240, 20.0
+TAPS = np.arange(-120, 121)
 HOLD_MS = 5
 """Its level detector holds a peak for this long, which adds to the release time."""
 
@@ -43,7 +43,7 @@ class Aid:
         self.volume_db = self.cut_db = self.samples = 0
         self.recent = np.zeros(HOLD_MS * rate_hz // 1000)
         self.waiting = np.zeros(round(self.design.delay_ms * rate_hz / 1000))
-        self.quadrature = hilbert(np.arange(2001) == 1000)[880:1121] * np.hanning(241)
+        self.quadrature = np.sinc(TAPS / 2) * 1j**TAPS * np.hanning(len(TAPS))
         self.shifting, self.smoothing = np.zeros(240, dtype=complex), np.zeros(1)
         self.played, self.weights = np.zeros(BLOCK + 32), np.zeros(32)
 
@@ -65,7 +65,8 @@ class Aid:
         gain_db = design.gain_db + self.volume_db - (self.compression_db(sound) if design.ratio > 1 else 0)
         sound = sound + sound**2 * design.square_percent / 100 * np.sqrt(2) / pascal(70)
         sound = self.shifted(sound) if design.shift_hz else sound
-        sound, self.smoothing = lfilter([1 - design.pole], [1, -design.pole], sound, zi=self.smoothing)
+        if pole := design.pole:
+            sound, self.smoothing = scipy.signal.lfilter([1 - pole], [1, -pole], sound, zi=self.smoothing)
         peak_pa = np.sqrt(2) * pascal(design.limit_db_spl)
         sound = np.clip(sound * 10 ** (gain_db / 20), -peak_pa, peak_pa)
         sound, self.waiting = np.split(np.concatenate([self.waiting, sound]), [len(sound)])
@@ -76,7 +77,7 @@ class Aid:
         design, hold = self.design, len(self.recent)
         sizes = np.concatenate([self.recent, np.abs(sound)])
         self.recent = sizes[-hold:]
-        peaks = maximum_filter1d(sizes, hold, origin=(hold - 1) // 2)[hold + 7 :: 8]
+        peaks = scipy.ndimage.maximum_filter1d(sizes, hold, origin=(hold - 1) // 2)[hold + 7 :: 8]
         wanted_db = (1 - 1 / design.ratio) * np.maximum(20 * np.log10(peaks / np.sqrt(2) / pascal(55)), 0)
         attack, release = (
             -np.expm1(-8000 / self.rate_hz / ms) for ms in (design.attack_ms, design.release_ms)
@@ -89,7 +90,8 @@ class Aid:
 
     def shifted(self, sound):
         """This delays the sound by 120 samples more."""
-        analytic, self.shifting = lfilter(self.quadrature, 1, sound, zi=self.shifting)
+        self.shifting = np.concatenate([self.shifting[-240:], sound])
+        analytic = np.convolve(self.shifting, self.quadrature, "valid")
         time_s = (self.samples + np.arange(len(sound))) / self.rate_hz
         self.samples += len(sound)
         return (analytic * np.exp(2j * np.pi * self.design.shift_hz * time_s)).real

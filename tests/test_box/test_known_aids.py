@@ -33,6 +33,7 @@ def test_a_build_with_no_requests_is_measured_as_it_is_in_a_sealed_box(tmp_path)
     item = play(tmp_path, aid_table("new", 'earmould = "open"', **design))
     assert_as_on_paper(found(item), on_paper(BLOCK_MS, **design))
     assert item.status == "no baseline"
+    assert found(item).delay_ms == pytest.approx(BLOCK_MS + 2, abs=0.05)
     assert "could not be set to the reference test setting" in item.message
     assert found(item).attack_ms is None and found(item).bound_of_attack_ms == 1
 
@@ -60,7 +61,9 @@ def test_a_volume_that_does_nothing_is_named(tmp_path):
 def test_a_frequency_shift_is_named_and_changes_no_figure(tmp_path):
     design = COMPRESSOR | {"shift_hz": 20}
     item = play(tmp_path, aid_table("new", **design))
-    assert_as_on_paper(found(item), on_paper(BLOCK_MS + 5, **design))
+    paper = on_paper(BLOCK_MS + 5, **design)
+    # Its shifter delays the sound by 5 ms, but not the compressor's gain.
+    assert_as_on_paper(found(item), paper | {id: paper[id] - 5 for id in ("attack_ms", "release_ms")})
     assert "frequency shift of 20 Hz" in notes(item)
 
 
@@ -85,10 +88,7 @@ def test_response_range_and_group_delay_follow_a_filter(tmp_path):
 def test_a_canceller_that_fights_tones_is_named_and_gives_no_figure(tmp_path, step):
     item = play(tmp_path, aid_table("new", "data_sheet.hfa_full_on_gain_db = 30", canceller_step=step))
     assert item.status == "invalid" and "feedback canceller" in item.message
-    assert {gate.quantity for gate in item.gates if gate.value is not None} <= {
-        "hfa_group_delay_ms",
-        "group_delay_ms",
-    }
+    assert {gate.gate for gate in item.gates if gate.value is not None} <= {"delay", "group-delay"}
 
 
 def test_in_its_test_program_the_aid_meets_its_data_sheet_with_no_baseline(tmp_path):
@@ -100,11 +100,11 @@ def test_in_its_test_program_the_aid_meets_its_data_sheet_with_no_baseline(tmp_p
 
 
 def test_a_release_that_outlasts_the_step_has_no_value_until_the_tones_are_longer(tmp_path):
-    design = {"gain_db": 20, "ratio": 2, "release_ms": 1600}
+    design = {"gain_db": 20, "ratio": 2, "release_ms": 1500}
     item = play(tmp_path, aid_table("new", **design))
     assert found(item).release_ms is None and "raise `slowness`" in notes(item)
     shutil.rmtree(tmp_path / "run")
-    item = play(tmp_path, aid_table("new", "test_box.slowness = 3", **design))
+    item = play(tmp_path, aid_table("new", "test_box.slowness = 2", **design))
     assert_as_on_paper(found(item), on_paper(BLOCK_MS, **design))
 
 

@@ -17,10 +17,12 @@ def judge_figure(
     quantity: Quantity, pair: Pair, ear: Ear, risk: float, habit: Habit | None = None
 ) -> GateResult:
     """Judge a quantity. Where a take has only a bound, the verdict says no more than that bound proves."""
+    if not quantity.bound:
+        return judge_quantity(quantity, pair, ear, risk, habit)
     now, before = _bounded(quantity, pair.run, ear), _bounded(quantity, pair.baseline, ear)
     if not now and not before:
         result = judge_quantity(quantity, pair, ear, risk, habit)
-        if quantity.bound and (result.gate, result.outcome) == (quantity.gate, "invalid"):
+        if (result.gate, result.outcome) == (quantity.gate, "invalid"):
             return result.model_copy(update={"message": f"Some of the {ear} ear's figures have no value."})
         return result
     unknown = now & before - {None}  # At these points of a curve, both sides hold only noise.

@@ -47,7 +47,9 @@ def latency_s(take: AlignedTake) -> float | None:
     # A loopback leaves the way through the air in the delay, but it is never hidden by howl.
     witness = witnesses.loopback or witnesses.microphone
     lag_s = take.lag_s(take.ears[0])
-    first: Arrival | None = take.spectra.probes.timing(witness, lag_s, lag_s).first if witness else None
+    first: Arrival | None = (
+        take.spectra.played.probes.timing(witness, lag_s, lag_s).first if witness else None
+    )
     return first.lag_s if first else None
 
 
