@@ -47,8 +47,8 @@ def test_accepted_audio_outlives_its_run_and_reaches_the_next_report(demo):
     take = accepted.items["alarm-still"].takes[0]
     demo.accept(accepted)
     shutil.rmtree(accepted.folder)
-    item = demo.pytest("-k", "alarm-still", aid="v2", seed=2).items["alarm-still"]
-    assert (item.verdict, item.baseline.takes[0].recording.sha256) == ("passed", take.recording.sha256)
+    item = demo.pytest("-k", "alarm-still", aid="v2-low-gain", seed=2).items["alarm-still"]
+    assert (item.verdict, item.baseline.takes[0].recording.sha256) == ("failed", take.recording.sha256)
 
 
 def test_a_dead_battery_is_an_error(demo):

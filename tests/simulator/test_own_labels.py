@@ -37,3 +37,27 @@ def test_a_take_with_a_crash_is_not_labelled(root, tmp_path, monkeypatch):
     with pytest.raises(HearingAidError, match=r"cannot be labelled.*SIGABRT"):
         simulate(tmp_path, monkeypatch, build(root, "1 48 abort 60000"))
     assert not list(tmp_path.glob("takes/*"))
+
+
+RINGS = """
+import numpy as np
+
+class Aid:
+    def __init__(self, ear, settings):
+        self.ringing, self.done = True, 0
+
+    def process(self, microphone):
+        self.done += len(microphone)
+        return microphone + self.ringing * 0.1 * np.sin(np.arange(self.done - len(microphone), self.done))
+
+    def request(self, text):
+        self.ringing = text != "program canceller-off"
+        return True
+"""
+
+
+def test_a_canceller_that_rings_by_itself_is_labelled(tmp_path, monkeypatch):
+    (tmp_path / "rings.py").write_text(RINGS)
+    table = 'build = { python = "rings:Aid", rate_hz = 20000, block = 200 }'
+    for recording in simulate(tmp_path, monkeypatch, table):
+        assert sum(event.duration_s for event in recording.events()) > 1.8 * recording.duration_s

@@ -1,7 +1,7 @@
 """One ear of a simulated rig: its earmould, and the aid in it from take to take."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache, cached_property
 from typing import NamedTuple
 
@@ -12,9 +12,11 @@ from hearing_aid.audio import Audio
 from hearing_aid.audio.events import Ear, Event
 from hearing_aid.audio.levels import band_power, db
 from hearing_aid.audio.stimulus import LOWEST_RATE_HZ, MARKER_DB_SPL, pink_noise, ramped
+from hearing_aid.errors import HearingAidError
 from hearing_aid.project.fitting import Fitting
 from hearing_aid.records.movement import Movement
 from hearing_aid.simulator.acoustics import RATE_HZ, EarAcoustics
+from hearing_aid.simulator.aid import CANCELLER_OFF
 from hearing_aid.simulator.ear import (
     AcousticLoop,
     Controls,
@@ -90,8 +92,9 @@ class AidedEar:
         loop, truth = self._loops[False], []
         crash = loop.aid.crash
         if script.label and not muted:
+            changes = [one._replace(program=one.program or self._twin_program) for one in script.changes]
             twin, twin_crash_at_s = self._run(
-                arriving, acoustics.without_feedback(), script, muted, twin=True
+                arriving, acoustics.without_feedback(), replace(script, changes=changes), muted, twin=True
             )
             both = Audio(np.stack([eardrum, twin], axis=1), self._rate_hz)
             truth = computed_events(self._ear, both, acoustics.recorder_noise_db_spl, loop.pattern)
@@ -100,6 +103,16 @@ class AidedEar:
         if crash or not self._stand_in.keeps_state:
             self.switch_off()
         return Heard(self._recorded(eardrum, acoustics, script.seed), truth, crash, crash_at_s)
+
+    @cached_property
+    def _twin_program(self) -> str | None:
+        """A canceller can ring on a tone with no feedback at all. In the twin, that would hide the howl."""
+        if not self._stand_in.setup.build:
+            return None  # The built-in model's twin has no canceller.
+        try:
+            return None if self.rehearse(Change(0, CANCELLER_OFF, 0)) else CANCELLER_OFF
+        except HearingAidError:
+            return None
 
     def rehearse(self, change: Change) -> Crash | None:
         """Make a change to a new twin, which leaves the aid as it is. A refusal raises an error."""
