@@ -129,3 +129,11 @@ def test_the_command_makes_audio_again_with_the_aid_that_was_accepted_not_todays
     old, new = (baseline.takes[0].measures["right"] for baseline in (before, after))
     assert new.band_gain_db == pytest.approx(old.band_gain_db, abs=0.5)
     assert new.alpha_fraction == pytest.approx(old.alpha_fraction, abs=0.02)
+
+
+@pytest.mark.parametrize("in_suite", [True, False])
+def test_what_cannot_be_rescored_is_listed_and_is_an_error_if_the_suite_needs_it(store, in_suite):
+    older = store.read(CASE).conditions.model_copy(update={"model_sha256": "older"})
+    rewrite(store, conditions=older, simulated_aid=None, in_suite=in_suite)
+    result = CliRunner().invoke(app, ["rescore", "v2", "--reason", "new model"])
+    assert result.exit_code == in_suite and f"{CASE} (rolling)" in result.output + str(result.exception)

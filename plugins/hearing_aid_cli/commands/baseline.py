@@ -172,10 +172,12 @@ def rescore(
     ]
     _print_changes([one for measure in plan.measures.values() for one in measure.quantities], done)
     typer.echo(f"Rescored {len(done)} baselines." if results else "The baseline is already up to date.")
-    if problems := [
-        f"  {one.before.scenario} ({one.store.line}): {one.problem}" for one in results if not one.after
-    ]:
-        raise HearingAidError("\n".join(["These were not rescored:", *problems]))
+    left = [one for one in results if not one.after]
+    told = "\n".join(f"  {one.before.scenario} ({one.store.line}): {one.problem}" for one in left)
+    if any(one.before.in_suite for one in left):
+        raise HearingAidError(f"These were not rescored:\n{told}")
+    if left:
+        typer.echo(f"These opt-in scenarios were not rescored, and have no baseline until you act:\n{told}")
 
 
 def _store(project: "Project", aid: str, rig: str | None) -> "BaselineStore":
