@@ -36,7 +36,7 @@ def install(folder: Path, python: str) -> None:
     if not (3, 11) <= sys.version_info[:2] <= (3, 14):
         sys.exit("This needs Python 3.11 to 3.14: the tested versions of its packages are built for those.")
     print(
-        f"Installing into {folder}, once. pip downloads about 0.5 GB: torch, numba, scipy, matplotlib and "
+        f"Installing into {folder}, once. pip downloads about 0.5 GB: torch, numba, scipy and "
         "the tools for the tests. That takes a few minutes.",
         flush=True,
     )
