@@ -61,6 +61,11 @@ def test_howl_does_not_inflate_the_gain():
     assert measured(howling, [Event("howl", "right", 1, 3)]).band_gain_db[3000] == pytest.approx(0, abs=0.1)
 
 
+def test_ringing_beside_a_tone_does_not_count_as_gain():
+    tone, ringing = (np.sin(2 * np.pi * hz * TIME_S) * pascal(65) for hz in (2600, 3300))
+    assert measured(tone + 3 * ringing, played=tone).band_gain_db[3000] == pytest.approx(0, abs=0.2)
+
+
 def test_gain_that_dips_while_a_hand_is_near_shows():
     ducked = NOISE * np.where(during(1, 2), 0.1, 1)
     assert measured(ducked).band_gain_db[3000] == pytest.approx(-5, abs=0.4)

@@ -4,7 +4,7 @@ from hearing_aid.alignment import Alignment
 from hearing_aid.analysis.aligned import AlignedTake
 from hearing_aid.analysis.disturbance import disturbances
 from hearing_aid.audio.events import EARS
-from hearing_aid.gates.movement import LEAST_DISTURBANCE
+from hearing_aid.gates.movement import LEAST_DISTURBANCE, missed_movements, unreliable_movements
 from hearing_aid.project.design import AidDesign, Canceller, Modulation
 from hearing_aid.project.fitting import Fitting
 from hearing_aid.records.movement import Movement
@@ -34,6 +34,20 @@ def test_a_hand_that_never_came_is_not_better_firmware(judge, takes):
 )
 def test_artefacts_may_vanish_where_nothing_speaks_against_the_hand(judge, takes):
     assert judge([PROVOKED] * 3, takes).verdict == "passed"
+
+
+def test_a_restless_aid_can_hide_a_movement_in_a_first_run():
+    def takes(departure_db):
+        one = moved(disturbance=1.2)
+        measures = {
+            ear: {**readings, "added_sound_db": departure_db} for ear, readings in one.measures.items()
+        }
+        return [one.model_copy(update={"measures": measures})] * 3
+
+    assert [one.outcome for one in missed_movements(takes(1.0), None)] == ["invalid"]
+    assert [one.outcome for one in missed_movements(takes(9.0), None)] == ["not applicable"]
+    assert unreliable_movements([moved()] * 9 + takes(9.0)) == (0,)
+    assert unreliable_movements([moved()] * 9 + takes(1.0)) == ()
 
 
 def test_a_robot_that_was_stuck_for_the_baseline_too_is_no_pass_unless_someone_vouched(judge, tmp_path):

@@ -139,7 +139,11 @@ def compare(check: Check, pairs: Sequence[Pair], risk: float) -> GateResult | No
     value, baseline = fmean(one.run for one in samples), fmean(one.baseline for one in samples)
     margin = check.margin_from(baseline, min(pair.programme_s for pair in pairs))
     chance, error, run_error = _chance_change(samples, risk)
-    allowed = min(max(chance, margin), margin + MOST_ERRORS * error, margin * quantity.widening)
+    allowed = min(max(chance, margin), margin + MOST_ERRORS * error)
+    if quantity.wild:
+        reach = max(worse * (one - baseline) for pair in pairs for one in pair.values(check)[1])
+        allowed = max(allowed, margin + 2 * reach)
+    allowed = min(allowed, margin * quantity.widening)
     takes = max(samples, key=lambda one: worse * (one.run - one.baseline)).takes
     result = check.result(value, baseline + worse * allowed, baseline)
     noisy = result.outcome == "failed" and worse * (value - baseline) < MOST_ERRORS * error

@@ -16,6 +16,7 @@ ODD_STRAYS = 1.0
 GROSS_STRAYS = 3.0
 """How far past the baseline's worst take an odd or a gross take lies, in units of `Habit.stray`."""
 FEWEST_ODD = 2
+ODD_SHARE = 0.25
 SURE_TAKES = 5
 
 
@@ -30,10 +31,11 @@ def weighed(check: Check, pair: Pair, mean: GateResult, habit: Habit | None) -> 
     odd = sum(change > odd_from for change in changes) if over or quantity.each_take else 0
     gross = bool(odd) and max(changes) > gross_from
     if over and median_low(changes) > usual_from:
-        sure = gross or odd > 1 or (len(changes) >= SURE_TAKES and min(changes) > allowed)
+        sure = gross or (len(changes) >= SURE_TAKES and min(changes) > allowed)
         return mean.model_copy(update={"in_doubt": not sure})
-    if gross or odd >= FEWEST_ODD:
-        return check.of_worst_take(pair.run, baseline + worse * odd_from, baseline)
+    if gross or odd >= max(FEWEST_ODD, ODD_SHARE * len(changes)):
+        failed = check.of_worst_take(pair.run, baseline + worse * odd_from, baseline)
+        return failed.model_copy(update={"in_doubt": not gross and odd <= FEWEST_ODD})
     if not (over or odd):
         return mean
     usual = (median_low if worse > 0 else median_high)(values)
@@ -51,7 +53,7 @@ def _thresholds(
     quantity, stray = check.quantity, habit.stray if habit else 0
     margin = check.margin_from(baseline, pair.programme_s)
     worst = max(check.worse * (value - baseline) for value in pair.values(check)[1])
-    shown = min(max(allowed / 2, worst + margin / 2), allowed)
+    shown = min(max(allowed / 2, (1 + quantity.wild) * worst + margin / 2), allowed)
     odd = max(allowed, worst + margin + ODD_STRAYS * stray)
     gross = max(odd, 2 * allowed, quantity.gross, worst + margin + GROSS_STRAYS * stray)
     if quantity.dangerous and habit:

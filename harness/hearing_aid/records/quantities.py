@@ -76,6 +76,8 @@ class Quantity(Schema):
     """One take alone fails only with a change of at least this much. A smaller one must recur."""
     dangerous: bool = False
     """Whether one take fails if it is two margins over every take of every baseline of the firmware."""
+    wild: bool = False
+    """Whether whole nights can be far out. Twice the baseline's worst change then adds to the margin."""
     if_steady: bool = False
     """Whether it is judged only where the baseline's takes agree to within half of the margin."""
     praised: bool = True

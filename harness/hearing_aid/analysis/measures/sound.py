@@ -107,6 +107,7 @@ def _departure(id: str, name: str, margin_db: float) -> Quantity:
         widening=10,
         each_take=True,
         gross=8 * margin_db,
+        wild=True,
         optional=True,
         partial=True,
         praised=False,

@@ -1,0 +1,79 @@
+import pytest
+
+from hearing_aid.analysis.measures.artefacts import HOWL
+from hearing_aid.analysis.measures.output import OUTPUT
+from hearing_aid.gates.compare import Pair
+from hearing_aid.gates.quantity import judge_quantity
+from hearing_aid.gates.recurrence import with_habits
+from hearing_aid.gates.scenario import Judging, needs_more_takes
+from hearing_aid.records.baselines import Habit
+from support.judged import TABLE, alpha, howl, item, judged, store_in, take, write
+
+CLEAN, ODD = take(), take(alpha(1, 0.9))
+
+
+@pytest.fixture
+def judge(tmp_path):
+    def run(baseline, takes, **fields):
+        store = store_in(tmp_path)
+        if baseline:
+            write(store, baseline, **fields)
+        result = judged(item(takes), store)
+        return result.verdict, needs_more_takes(result, Judging(store, TABLE))
+
+    return run
+
+
+@pytest.mark.parametrize(
+    ("takes", "verdict", "more"),
+    [
+        ([CLEAN] * 2, "passed", False),
+        ([CLEAN, ODD], "passed", True),
+        ([ODD] + [CLEAN] * 7, "passed", False),
+        ([ODD] * 2, "failed", True),
+        ([ODD] * 5, "failed", False),
+        ([ODD, CLEAN, CLEAN] * 3, "failed", False),
+        ([CLEAN, take(howl(1, 0.5))], "failed", False),
+    ],
+)
+def test_a_change_must_recur_or_be_gross(judge, takes, verdict, more):
+    assert judge([CLEAN] * 6, takes) == (verdict, more)
+
+
+def test_firmware_that_strays_elsewhere_needs_more_than_one_long_howl(judge):
+    takes, habits = [CLEAN, take(longest_howl_s=0.5)], {"longest_howl": Habit(stray=0.2, highest=0.6)}
+    assert judge([CLEAN] * 6, takes, habits=habits) == ("passed", True)
+    assert judge([CLEAN] * 6, takes * 4, habits=habits) == ("failed", False)
+
+
+@pytest.mark.parametrize(("db_spl", "outcome"), [(100, "passed"), (110, "failed")])
+def test_a_sound_louder_than_any_in_the_baselines_fails_at_once(db_spl, outcome):
+    usual, loud = take(loudest_db_spl=80.0), take(loudest_db_spl=db_spl)
+    pair, habit = Pair([usual, usual, loud], [usual] * 6), Habit(stray=20, highest=100)
+    assert judge_quantity(OUTPUT.quantities[0], pair, "left", 1e-5, habit).outcome == outcome
+
+
+def test_a_first_run_plays_on_only_while_its_takes_disagree(judge):
+    assert judge(None, [CLEAN] * 2) == ("invalid", False)
+    assert judge(None, [CLEAN, ODD]) == ("invalid", True)
+
+
+def test_still_cases_learn_their_habits_only_from_each_other(tmp_path):
+    store = store_in(tmp_path)
+    write(store, [CLEAN, take(howl(1, 0.1))], "still")
+    write(store, [CLEAN, take(howl(1, 0.6))], "moving")
+    still, moving = store.read("still"), store.read("moving")
+    moving = moving.model_copy(update={"conditions": still.conditions.model_copy(update={"movements": (1,)})})
+    habits = [one.habits["longest_howl"] for one in with_habits([still, moving], HOWL.quantities)]
+    assert habits == [Habit(stray=0.1, highest=0.6), Habit(stray=0.6, highest=0.6)]
+
+
+def test_gain_is_not_demanded_where_the_baseline_seldom_shows_it(judge):
+    hidden = take(howl(1, 0.1), band_gain_db={})
+    assert judge([hidden, hidden, take(howl(1, 0.1))], [hidden] * 2) == ("passed", False)
+
+
+def test_a_louder_howl_of_the_same_length_fails(judge):
+    before, now = (take(howl(1, 0.2), howl_level_db_spl=db_spl) for db_spl in (92.0, 117.0))
+    assert judge([before] * 6, [now] * 3)[0] == "failed"
+    assert judge([before] * 6, [CLEAN] * 3)[0] == "passed"
