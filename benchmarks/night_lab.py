@@ -106,14 +106,9 @@ class Firmware:
             judged = judge_scenario(item, judging)
             if not needs_more_takes(judged, judging):
                 break
-        return judged.model_copy(
-            update={
-                "takes": [
-                    one.model_copy(update={"sound": own.sound})
-                    for one, own in zip(judged.takes, takes, strict=True)
-                ]
-            }
-        )
+        pairs = zip(judged.takes, takes, strict=True)
+        with_levels = tuple(one.model_copy(update={"sound": own.sound}) for one, own in pairs)
+        return judged.model_copy(update={"takes": with_levels})
 
     def close(self):
         if self._opened:

@@ -49,10 +49,9 @@ def test_a_witness_takes_the_cards_latency_out(latency_ms, delay_ms, witness):
     assert right.delay_between_ears_ms == pytest.approx(2, abs=0.1)
 
 
-def test_with_no_witness_only_leaked_sound_shows_the_delay():
-    sealed, vented = measured(10 * later(57), 10 * later(57) + later(50)).values()
-    assert sealed.delay_ms is vented.delay_ms is sealed.delay_after_leak_ms is None
-    assert vented.delay_after_leak_ms == pytest.approx(7, abs=0.3)
+def test_with_no_witness_only_the_difference_between_the_ears_is_known():
+    left = measured(10 * later(57), 10 * later(54))["left"]
+    assert (left.delay_ms, left.delay_between_ears_ms) == (None, pytest.approx(3, abs=0.1))
 
 
 def test_an_inversion_shows_and_a_frequency_shift_hides_the_polarity():

@@ -55,10 +55,15 @@ def test_a_fault_fails_a_gate_that_names_it(folder, fault, scenario):
 
 @pytest.mark.parametrize(
     ("fault", "word"),
-    [("click", "a click"), ("gaps", "a gap"), ("hum", "a tone"), ("clipping", "distortion")],
+    [("click", "a click"), ("gaps", "a gap"), ("hum", "a tone"), ("overflow", "distortion")],
 )
 def test_sound_says_what_and_when_and_has_a_picture(folder, fault, word):
-    item = played(folder, AUDIBLE_BUILT_IN[fault][0], "speech-still", limits={"extra_takes": 0})
+    item = played(
+        folder,
+        AUDIBLE_BUILT_IN[fault][0],
+        "speech-loud" if fault == "overflow" else "speech-still",
+        limits={"extra_takes": 0},
+    )
     gate = next(gate for gate in item.gates if gate.picture)
     assert f"It is like {word}: " in gate.message
     assert gate.picture.take.db.shape == gate.picture.baseline.db.shape

@@ -3,9 +3,11 @@ import pytest
 from hearing_aid.analysis.measures.artefacts import HOWL
 from hearing_aid.analysis.measures.output import OUTPUT
 from hearing_aid.gates.compare import Pair
+from hearing_aid.gates.pooled import judge_pooled
 from hearing_aid.gates.quantity import judge_quantity
 from hearing_aid.gates.recurrence import with_habits
 from hearing_aid.gates.scenario import Judging, needs_more_takes
+from hearing_aid.project.limits import Limits
 from hearing_aid.records.baselines import Habit
 from support.judged import TABLE, alpha, howl, item, judged, store_in, take, write
 
@@ -63,13 +65,17 @@ def test_still_cases_learn_their_habits_only_from_each_other(tmp_path):
     write(store, [CLEAN, take(howl(1, 0.1))], "still")
     write(store, [CLEAN, take(howl(1, 0.6))], "moving")
     still, moving = store.read("still"), store.read("moving")
-    moving = moving.model_copy(update={"conditions": still.conditions.model_copy(update={"movements": (1,)})})
+    moving = moving.model_copy(
+        update={
+            "conditions": still.conditions.model_copy(update={"movements": (1,), "stimulus_sha256": "other"})
+        }
+    )
     habits = [one.habits["longest_howl"] for one in with_habits([still, moving], HOWL.quantities)]
     assert habits == [Habit(stray=0.1, highest=0.6), Habit(stray=0.6, highest=0.6)]
 
 
 def test_gain_is_not_demanded_where_the_baseline_seldom_shows_it(judge):
-    hidden = take(howl(1, 0.1), band_gain_db={})
+    hidden = take(howl(1, 0.1), howl(1, 0.1, "right"), band_gain_db={})
     assert judge([hidden, hidden, take(howl(1, 0.1))], [hidden] * 2) == ("passed", False)
 
 
@@ -77,3 +83,14 @@ def test_a_louder_howl_of_the_same_length_fails(judge):
     before, now = (take(howl(1, 0.2), howl_level_db_spl=db_spl) for db_spl in (92.0, 117.0))
     assert judge([before] * 6, [now] * 3)[0] == "failed"
     assert judge([before] * 6, [CLEAN] * 3)[0] == "passed"
+
+
+@pytest.mark.parametrize(("count", "verdict"), [(4, "passed"), (5, "failed")])
+def test_an_odd_take_in_many_scenarios_fails_the_suite(tmp_path, count, verdict):
+    store, names = store_in(tmp_path), list("abcdef")
+    for name in names:
+        write(store, [CLEAN] * 6, name)
+    takes = [[CLEAN] * 7 + [take(gain_db=16 if at < count else 20)] for at in range(len(names))]
+    items = [judged(item(*case), store) for case in zip(takes, names, strict=True)]
+    assert {one.verdict for one in items} == {"passed"}
+    assert judge_pooled(items, names, Limits(), Judging(store, TABLE)).verdict == verdict

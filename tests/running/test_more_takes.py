@@ -6,18 +6,20 @@ from hearing_aid.runs.player import Player
 from support.lab import Lab
 
 AIDS = """
-[aids.clicking]
+[aids.pumping]
 audiogram = "N3"
 baseline = "good"
-simulated = { faults.click_db_spl = 105 }
+simulated = { faults.pump_db = 3 }
 
 [aids.serving]
 audiogram = "N3"
+ears = ["left"]
 build = { python = "plain:Aid", rate_hz = 20000, block = 500, settings = "yes", settle_s = 0 }
 
 [aids.refusing]
 audiogram = "N3"
 baseline = "serving"
+ears = ["left"]
 build = { python = "plain:Aid", rate_hz = 20000, block = 500, settings = "no", settle_s = 0 }
 
 [aids.good]"""
@@ -44,10 +46,10 @@ def own(tmp_path):
 
 def test_doubt_adds_takes_and_a_replay_and_a_resume_agree(own, monkeypatch):
     own.accept(own.pytest("-k", "wind"))
-    whole = own.pytest("-k", "wind", aid="clicking", seed=2)
+    whole = own.pytest("-k", "wind", aid="pumping", seed=2)
     item = whole.items["wind"]
     assert ("sound" in item.message.partition(":")[0], len(item.takes)) == (True, 5), item.message
-    replay = own.pytest("-k", "wind", f"--hearing-aid-replay={whole.folder}", aid="clicking", seed=None)
+    replay = own.pytest("-k", "wind", f"--hearing-aid-replay={whole.folder}", aid="pumping", seed=None)
     assert (replay.items["wind"].verdict, len(replay.items["wind"].takes)) == ("failed", 5)
 
     def interrupted(player, request):
@@ -58,11 +60,11 @@ def test_doubt_adds_takes_and_a_replay_and_a_resume_agree(own, monkeypatch):
     attempt = Player._attempt
     with monkeypatch.context() as patch:
         patch.setattr(Player, "_attempt", interrupted)
-        broken = own.pytest("-k", "wind", aid="clicking", seed=2)
-    assert own.pytest("-k", "wind", aid="clicking", seed=2, resume=broken.folder).findings == whole.findings
+        broken = own.pytest("-k", "wind", aid="pumping", seed=2)
+    assert own.pytest("-k", "wind", aid="pumping", seed=2, resume=broken.folder).findings == whole.findings
 
     own.edit("[detector]", "[limits]\nextra_takes = 0\n[detector]")
-    bounded = own.pytest("-k", "wind", aid="clicking", seed=2).items["wind"]
+    bounded = own.pytest("-k", "wind", aid="pumping", seed=2).items["wind"]
     assert (bounded.verdict, len(bounded.takes)) == ("failed", 2)
 
 
@@ -70,6 +72,7 @@ def test_an_action_that_the_aid_refuses_is_named_and_fails_once_it_was_served(ow
     own.write(
         "scenarios/wind.toml", 'audio = "wind.flac"\nadapts = true\nactions = [{at_s = 0.5, program = 2}]'
     )
+    own.edit("repeats = 2", "repeats = 1")
     own.accept(own.pytest("-k", "wind", aid="refusing"))
     without = own.pytest("-k", "wind", aid="refusing", seed=2)
     assert without.items["wind"].verdict == "passed", without.text

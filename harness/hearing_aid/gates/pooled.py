@@ -12,6 +12,8 @@ from hearing_aid.project.scenario_files import POOLED
 from hearing_aid.records.quantities import Quantity
 from hearing_aid.records.run import GateResult, ItemRecord, some_of
 
+FEWEST_SCATTERED = 5
+
 
 def judge_pooled(
     items: Iterable[ItemRecord],
@@ -44,7 +46,7 @@ def judge_pooled(
         [find_standard(item, line, judging.run_folder) for item in judged]
         for line in (judging.store, judging.store.release)
     )
-    gates += _compare_all(judged, rolling, limits, judging)
+    gates += _compare_all(judged, rolling, limits, judging) + _scattered(judged)
     if _takes(release) != _takes(rolling):
         gates += against_release(_compare_all(judged, release, limits, judging))
     gates += [unjudged("baseline", why) for one in (*rolling, *release) for why in one.objections][:1]
@@ -59,6 +61,27 @@ def _departure(departed: Sequence[str], aid: str) -> GateResult:
         f"These have a baseline, but are no longer in the suite: {some_of(departed)}. Restore them, or "
         f'record why they left: hearing-aid baseline retire {aid} --reason "WHY"',
     )
+
+
+def _scattered(items: Sequence[ItemRecord]) -> list[GateResult]:
+    """Fail each gate that passed an odd take in many scenarios: a rare fault recurs only across them."""
+    odd = [
+        (item.name, gate)
+        for item in items
+        for gate in item.gates
+        if gate.in_doubt and gate.outcome == "passed"
+    ]
+    results = []
+    for name, example in {gate.gate: gate for _, gate in odd}.items():
+        cases = list(dict.fromkeys(case for case, gate in odd if gate.gate == name))
+        if len(cases) >= max(FEWEST_SCATTERED, len(items) / 5):
+            message = (
+                f"{len(cases)} scenarios have an odd take, which is too many for chance: {some_of(cases)}."
+            )
+            update = {"measure": "scenarios with an odd take", "outcome": "failed", "message": message}
+            kept = example.model_dump(include={"gate", "evidence", "worst_at_s"})
+            results.append(GateResult.model_validate(kept | update))
+    return results
 
 
 def _takes(standards: Sequence[Standard]) -> list[object]:

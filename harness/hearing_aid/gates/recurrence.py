@@ -4,6 +4,7 @@ One odd take must not turn a night red, and a mean must not hide one squeal. So 
 show it, if several are odd, or if one is gross. Anything between is in doubt, and asks for more takes.
 """
 
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from statistics import median_high, median_low
 
@@ -75,18 +76,33 @@ def disagree(quantity: Quantity, pair: Pair) -> bool:
 def with_habits(baselines: Sequence[Baseline], quantities: Iterable[Quantity]) -> list[Baseline]:
     """Try every take against the others of its case, and note in each baseline how far one can stray.
 
-    What a hand provokes says little of an aid at rest, so still cases learn only from each other.
+    What a hand provokes says little of an aid at rest. So a still case learns only from still cases, and
+    from those that play the same sound.
     """
-    habits: dict[bool, dict[str, Habit]] = {False: {}, True: {}}
+    habits: list[dict[str, Habit]] = [{} for _ in baselines]
     for quantity in quantities:
-        ranked = [
-            (bool(one.conditions.movements), sorted(check.worse * value for value in check.values(one.takes)))
-            for one in baselines
-            for ear in one.conditions.ears
-            for check in checks(quantity, one.takes, ear)
-        ]
-        for moving in habits if ranked else ():
-            gaps = [values[-1] - values[-2] for moves, values in ranked if values[1:] and moves <= moving]
-            highest = max(values[-1] for _, values in ranked)
-            habits[moving][quantity.id] = Habit(stray=round(max(gaps, default=0), 4), highest=highest)
-    return [one.model_copy(update={"habits": habits[bool(one.conditions.movements)]}) for one in baselines]
+        own = [(one.conditions, habit) for one in baselines if (habit := _habit(quantity, one))]
+        strays: defaultdict[str, float] = defaultdict(float)
+        for conditions, habit in own:
+            for kind in ("any", conditions.stimulus_sha256, *["still"] * (not conditions.movements)):
+                strays[kind] = max(strays[kind], habit.stray)
+        highest = max((habit.highest for _, habit in own), default=None)
+        for baseline, found in zip(baselines, habits, strict=True):
+            kinds = (
+                ["any"] if baseline.conditions.movements else ["still", baseline.conditions.stimulus_sha256]
+            )
+            if highest is not None:
+                found[quantity.id] = Habit(stray=max(strays[kind] for kind in kinds), highest=highest)
+    return [one.model_copy(update={"habits": found}) for one, found in zip(baselines, habits, strict=True)]
+
+
+def _habit(quantity: Quantity, baseline: Baseline) -> Habit | None:
+    ranked = [
+        sorted(check.worse * value for value in check.values(baseline.takes))
+        for ear in baseline.conditions.ears
+        for check in checks(quantity, baseline.takes, ear)
+    ]
+    if not ranked:
+        return None
+    stray = max(values[-1] - values[(len(values) - 1) * 3 // 4] for values in ranked)
+    return Habit(stray=round(stray, 4), highest=round(max(values[-1] for values in ranked), 4))

@@ -11,6 +11,8 @@ from hearing_aid.gates.sound import EXTREMES, MEAN, Range
 from hearing_aid.records.run import GateResult, TakeRecord
 from hearing_aid.records.sound import EarLevels, EarRange, Grid, SoundPicture
 
+_TELLING_DB = {"click_db": 5, "gap_db": 5, MEAN: -100}
+"""Of several failures, a brief one describes the fault best, and the mean worst."""
 _SHORT_S = 0.07
 _PICTURE_STEPS = 400
 _PICTURE_CELLS = 3000
@@ -28,8 +30,7 @@ def explained(
             if gate.quantity in (*EXTREMES, MEAN) and gate.ear == ear and (gate.excess or 0) > 0
         ]
         if failed:
-            # An extreme says more than the mean does.
-            gate = max(failed, key=lambda gate: (gate.quantity != MEAN, gate.value or 0))
+            gate = max(failed, key=lambda gate: (gate.value or 0) + _TELLING_DB.get(gate.quantity, 0))
             gates[gates.index(gate)] = _explained(gate, ear, takes, Range.unpacked(one))
     return gates
 

@@ -60,7 +60,7 @@ class Habit(Schema):
     """How one quantity behaves in all the cases that were accepted together."""
 
     stray: float
-    """The most by which a take was worse than all other takes of its case."""
+    """The most by which a take was worse than three quarters of the takes of its case."""
     highest: float
 
 

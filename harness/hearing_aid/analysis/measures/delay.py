@@ -6,7 +6,7 @@ import scipy.fft
 from hearing_aid.analysis.aligned import AlignedTake
 from hearing_aid.analysis.measures import Measure
 from hearing_aid.analysis.measures.parts import is_plain
-from hearing_aid.analysis.timing import LONGEST_AID_DELAY_S, Arrival
+from hearing_aid.analysis.timing import Arrival
 from hearing_aid.audio import Audio
 from hearing_aid.audio.events import Ear
 from hearing_aid.audio.spectra import read_padded
@@ -14,14 +14,10 @@ from hearing_aid.records.quantities import Quantity
 
 _BEFORE_S = 0.1
 _WINDOW_S = 0.4
-"""It holds the marker, the leaked sound before it and the room's echo after it."""
+"""It holds the marker and the room's echo."""
 _HZ = np.arange(round(2000 * _WINDOW_S)) / _WINDOW_S
 _POLARITY_BANDS_HZ = {350: (200, 500), 700: (500, 1000), 1400: (1000, 2000)}
 _LEAST_COHERENCE = 0.45
-_LEAK_HZ = (200, 1400)
-_LEAK_STEPS = 4000
-_NEAREST_LEAK_S = 0.002
-_CLEAR_LEAK = 6
 
 
 def _read(take: AlignedTake, ear: Ear) -> dict[str, object]:
@@ -33,7 +29,6 @@ def _read(take: AlignedTake, ear: Ear) -> dict[str, object]:
     cross = _spectrum(take.recorded(ear), first.start_s + first.lag_s) * played.conj()
     return {
         "delay_ms": None if latency_s is None else _ms(first.lag_s - latency_s),
-        "delay_after_leak_ms": _after_leak_ms(cross, played) if latency_s is None else None,
         "delay_between_ears_ms": other and _ms(first.lag_s - other.lag_s),
         "polarity": _polarity(cross),
     }
@@ -78,18 +73,6 @@ def _polarity(cross: np.ndarray) -> dict[str, float]:
     return found
 
 
-def _after_leak_ms(cross: np.ndarray, played: np.ndarray) -> float | None:
-    """Return how long before the aid's sound the same sound leaked past the earmould, if that shows."""
-    inside, power = (_LEAK_HZ[0] <= _HZ) & (_LEAK_HZ[1] > _HZ), np.abs(played) ** 2
-    response = (cross / (power + 0.02 * power[inside].mean()))[inside] * np.hanning(inside.sum())
-    step_s = _WINDOW_S / _LEAK_STEPS
-    earlier = np.abs(scipy.fft.ifft(response, _LEAK_STEPS))[::-1]
-    nearest, farthest = round(_NEAREST_LEAK_S / step_s), round(LONGEST_AID_DELAY_S / step_s)
-    peak = nearest + int(earlier[nearest:farthest].argmax())
-    clear = peak > nearest and earlier[peak] > _CLEAR_LEAK * np.median(earlier[farthest : 2 * farthest])
-    return _ms((peak + 1) * step_s) if clear else None
-
-
 def _steady(id: str, name: str, unit: str, margin: float) -> Quantity:
     return Quantity(
         id=id,
@@ -109,7 +92,6 @@ DELAY = Measure(
     "delay",
     [
         _steady("delay_ms", "delay", "ms", 1),
-        _steady("delay_after_leak_ms", "delay after the leaked sound", "ms", 1.5),
         _steady("delay_between_ears_ms", "delay behind the other ear", "ms", 0.4),
         _steady("polarity", "polarity", "", 1.1),
     ],
