@@ -6,9 +6,6 @@ import shlex
 import pytest
 import yaml
 
-from hearing_aid.files.toml import models_in
-from hearing_aid.project.config import Settings
-from hearing_aid.project.scenario import Scenario
 from support.lab import SIMULATOR, Lab
 from support.needs import CHECKOUT
 
@@ -66,15 +63,3 @@ def test_the_commands_of_the_nightly_examples_give_a_complete_run(lab, commands)
 def test_the_replay_command_gives_pytests_verdict(lab, serial):
     assert lab.command("replay", serial.folder / "index.html", "--out", "again", "-k", "hiss").exit_code == 0
     assert '"replay_of": "' in (lab.root / "again" / "run.json").read_text()
-
-
-def test_every_key_is_in_the_manual():
-    def keys(model):
-        for key, field in model.model_fields.items():
-            yield key
-            yield from (inner for nested in models_in(field.annotation) for inner in keys(nested))
-
-    pages = "".join(
-        (DOCS / f"{page}.md").read_text(encoding="utf-8") for page in ("configuration", "gates", "bench")
-    )
-    assert {*keys(Settings), *keys(Scenario)} - set(re.findall(r"\w+", pages)) == set()

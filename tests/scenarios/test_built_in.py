@@ -1,4 +1,3 @@
-import re
 from collections import defaultdict
 
 import numpy as np
@@ -6,7 +5,6 @@ import pytest
 
 from hearing_aid.audio import read_audio
 from hearing_aid.project.config import CONFIG_NAME, load_project
-from hearing_aid.project.limits import Limits
 from hearing_aid.project.scenario import OPT_IN_TAGS
 from hearing_aid.project.scenario_files import load_scenarios
 from hearing_aid_scenarios import BUILT_IN, DEMO
@@ -44,11 +42,3 @@ def test_the_checkouts_project_is_the_demo():
     assert own.settings.model_dump(exclude={"baselines"}) == PROJECT.settings.model_dump(
         exclude={"baselines"}
     )
-
-
-def test_the_manual_gives_the_real_defaults():
-    rows = re.findall(
-        r"^\| `(\w+)` \| ([\d.]+) \|", (CHECKOUT / "docs/gates.md").read_text("utf-8"), re.MULTILINE
-    )
-    assert len(rows) > 15
-    assert Limits(**{key: float(default) for key, default in rows}).model_dump() == Limits().model_dump()

@@ -1,6 +1,11 @@
 """Short-time spectra of clean and heard speech, with the aid's delay and frequency shift taken out.
 
-Neither harms speech, yet either destroys coherence. Spectra are complex64, shaped (segments, bins).
+Neither harms speech, but each destroys coherence. The delay is found by matching single segments, which a
+shift does not disturb. Then each bin follows its own steady offset, of up to 60 Hz, and the heard sound is
+explained by the clean speech both as it is and shifted. So a shift may apply only above some frequency, and
+clock drift needs no correction. The two bins at the crossover are left out.
+
+Spectra are complex64, shaped (segments, bins).
 """
 
 from dataclasses import dataclass

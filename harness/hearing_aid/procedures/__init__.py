@@ -1,4 +1,13 @@
-"""Bench procedures: scenarios that steer the aid through many takes to find their readings."""
+"""Bench procedures: scenarios that steer the aid through many takes to find their readings.
+
+Maximum and added stable gain, and recovery as the time spent howling, follow van Waterschoot and Moonen
+(2011). They average over howls, and we sum for each movement. Paths changed by a telephone or a hat, and
+tests with tonal input, follow the abstract of Freed and Soli (2006).
+
+Two definitions are from memory and unchecked: comparing the spectrum with a scaled one at low gain, after
+the transfer function variation criterion of Shin et al. (2007), and entrainment as energy away from the
+input's frequencies. All thresholds, the volume procedure and the self-learning procedure are ours.
+"""
 
 from collections.abc import Callable
 
