@@ -50,7 +50,7 @@ class KnownBox(fake_aid.FakeRig):
 
 
 def uneven_loudspeaker(rate_hz):
-    """Return an impulse response with 1.3 ms of air, three resonances and an echo. It spans 20 dB."""
+    """Return an impulse response with 1.3 ms of air, three resonances and an echo."""
     direct = np.zeros(1024)
     direct[[round(0.0013 * rate_hz), round(0.0034 * rate_hz)]] = 1, 0.3
     peaks = ((450, 3, 1.0), (1700, 5, -0.6), (4200, 8, 1.2))

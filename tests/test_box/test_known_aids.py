@@ -14,7 +14,7 @@ from support.box_runs import BLOCK_MS, REAL_AID, SIMULATOR, allowed_error, found
 from support.instant_card import InstantCard
 from support.known_aid import aid_table
 
-COMPRESSOR = {"gain_db": 22, "ratio": 2, "attack_ms": 8, "release_ms": 120, "square_percent": 1}
+COMPRESSOR = {"gain_db": 22, "ratio": 3, "attack_ms": 8, "release_ms": 120, "square_percent": 1}
 SPEECH = 'audio = "speech.flac"\nrepeats = 1\n[procedure]\nkind = "speech-map"\nanalysed_s = 5\n'
 
 

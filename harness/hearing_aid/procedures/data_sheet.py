@@ -19,7 +19,7 @@ from hearing_aid.test_box import data_sheet
 from hearing_aid.test_box.data_sheet import Played, excess_gain_db
 from hearing_aid.test_box.quantities import HFA_HZ
 from hearing_aid.test_box.signals import Signal, Signals, signals_of
-from hearing_aid.test_box.tones import Step, stepped_tones
+from hearing_aid.test_box.tones import Step, played_hz, stepped_tones
 
 _NOISE_S, _NOISE_DB_SPL, _NOISE_HZ = 2.0, 65, (150, 8500)
 _MOST_CORRECTION_DB = 15
@@ -107,10 +107,8 @@ class _Box:
 def _gains_db(source: Signal, heard: Signal, reaches_hz: Mapping[int, float]) -> dict[int, float]:
     """Return the gain for the noise, within the given distance of each frequency."""
     before, after = source.spectrum(0, _NOISE_S), heard.spectrum(0, _NOISE_S)
-    return {
-        hz: float(db(after.between(hz - reach, hz + reach)) - db(before.between(hz - reach, hz + reach)))
-        for hz, reach in reaches_hz.items()
-    }
+    bands = {hz: (played_hz(hz) - reach, played_hz(hz) + reach) for hz, reach in reaches_hz.items()}
+    return {hz: float(db(after.between(*band)) - db(before.between(*band))) for hz, band in bands.items()}
 
 
 def _corrections_db(signals: Signals) -> dict[int, float]:

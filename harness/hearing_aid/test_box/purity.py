@@ -8,7 +8,7 @@ import numpy as np
 from hearing_aid.audio.levels import db_spl
 from hearing_aid.records.test_box import NOISE_BAND_HZ
 from hearing_aid.test_box.signals import Signals, Spectrum
-from hearing_aid.test_box.tones import LINE_BINS, Placed, Tone
+from hearing_aid.test_box.tones import LINE_BINS, Placed, Tone, played_hz
 
 Gain = Callable[[np.ndarray], np.ndarray]
 """The aid's gain in power, by frequency."""
@@ -26,7 +26,7 @@ class Figure(NamedTuple):
 
 def distortion_percent(signals: Signals, one: Placed, tone: Tone, shift_hz: float, gain: Gain) -> Figure:
     """Return the harmonics against the fundamental. `shift_hz` is the aid's shift at high frequencies."""
-    hz = one.step.hz
+    hz = played_hz(one.step.hz)
     orders = np.arange(1, int(min(_HIGHEST_HARMONIC_HZ, signals.highest_hz) / hz) + 1)
     # A harmonic that is made before a frequency shift comes out elsewhere than one that is made after it.
     places_hz = np.stack([orders * hz, orders * hz + shift_hz, orders * (hz + tone.shift_hz)], axis=1)

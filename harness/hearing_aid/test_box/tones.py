@@ -47,6 +47,14 @@ class Placed(NamedTuple):
         return self.end_s - self.step.read_s, self.end_s - _GUARD_S
 
 
+def played_hz(hz: int) -> int:
+    """Return the frequency that stands for a tone, which is within 1% of it.
+
+    At a simple fraction of an aid's sample rate, every sample could miss the peaks, and mislead its limiter.
+    """
+    return {1600: 1590, 2000: 1990, 4000: 3980, 8000: 7940}.get(hz, hz)
+
+
 def placed(steps: Sequence[Step]) -> list[Placed]:
     ends_s = np.cumsum([step.duration_s for step in steps]).tolist()
     return [Placed(step, end_s - step.duration_s) for step, end_s in zip(steps, ends_s, strict=True)]
@@ -56,8 +64,9 @@ def stepped_tones(steps: Sequence[Step], corrections_db: Mapping[int, float]) ->
     """Return the steps in a row. The corrections make up for the loudspeaker."""
 
     def tone(step: Step) -> np.ndarray:
+        time_s = np.arange(round(step.duration_s * RATE_HZ)) / RATE_HZ
         peak_pa = np.sqrt(2) * pascal(step.level_db_spl + corrections_db.get(step.hz, 0))
-        return peak_pa * np.sin(2 * np.pi * step.hz * np.arange(round(step.duration_s * RATE_HZ)) / RATE_HZ)
+        return peak_pa * np.sin(2 * np.pi * played_hz(step.hz) * time_s)
 
     return Audio(np.concatenate([tone(step) for step in steps]), RATE_HZ)
 
@@ -82,20 +91,20 @@ class Tone:
 
 
 def read_tone(signals: Signals, one: Placed) -> Tone:
-    step, (from_s, to_s) = one.step, one.read
-    arrived_db_spl = float(db_spl(_line(signals.input.spectrum(from_s, to_s), step.hz, step.hz)))
+    step, hz, (from_s, to_s) = one.step, played_hz(one.step.hz), one.read
+    arrived_db_spl = float(db_spl(_line(signals.input.spectrum(from_s, to_s), hz, hz)))
     if abs(arrived_db_spl - step.level_db_spl) > _LEVEL_TOLERANCE_DB:
         raise HearingAidError(
-            f"The reference microphone heard {arrived_db_spl:.1f} dB SPL at {step.hz} Hz, where "
+            f"The reference microphone heard {arrived_db_spl:.1f} dB SPL at {hz} Hz, where "
             f"{step.level_db_spl} were set. Check that the loudspeaker and its amplifier do not limit, that "
             "nothing moves in the box, and that the aid is sealed to the coupler."
         )
     whole = signals.output.spectrum(from_s, to_s)
-    heard_hz = _strongest_hz(whole, step.hz)
-    power = _line(whole, step.hz, heard_hz)
-    noise = whole.noise_near(step.hz) * (2 * LINE_BINS + abs(heard_hz - step.hz) / whole.bin_hz)
+    heard_hz = _strongest_hz(whole, hz)
+    power = _line(whole, hz, heard_hz)
+    noise = whole.noise_near(hz) * (2 * LINE_BINS + abs(heard_hz - hz) / whole.bin_hz)
     first, second = (
-        _line(signals.output.spectrum(*half), step.hz, heard_hz)
+        _line(signals.output.spectrum(*half), hz, heard_hz)
         for half in ((from_s, (from_s + to_s) / 2), ((from_s + to_s) / 2, to_s))
     )
     is_clear = bool(db(power) - db(noise) > _CLEAR_DB)
@@ -105,23 +114,23 @@ def read_tone(signals: Signals, one: Placed) -> Tone:
         step,
         gain_db=float(db_spl(most)) - arrived_db_spl,
         total_db_spl=float(db_spl(whole.between(_LOWEST_HZ, np.inf))),
-        shift_hz=heard_hz - step.hz,
+        shift_hz=heard_hz - hz,
         is_clear=is_clear,
         is_steady=bool(abs(db(first) - db(second)) < _STEADY_DB + chance_db),
         chance_db=float(chance_db),
     )
 
 
-def _strongest_hz(spectrum: Spectrum, played_hz: float) -> float:
+def _strongest_hz(spectrum: Spectrum, hz: float) -> float:
     """Return where the tone came out, since an aid may shift frequencies."""
-    reach_hz = min(MOST_SHIFT_HZ, 0.4 * played_hz)
-    near = spectrum.bins(played_hz - reach_hz, played_hz + reach_hz)
+    reach_hz = min(MOST_SHIFT_HZ, 0.4 * hz)
+    near = spectrum.bins(hz - reach_hz, hz + reach_hz)
     peak = near.start + int(spectrum.power[near].argmax())
     line = slice(peak - 2, peak + 3)
     return float(np.average(spectrum.hz[line], weights=spectrum.power[line] + 1e-30))
 
 
-def _line(spectrum: Spectrum, played_hz: float, heard_hz: float) -> float:
+def _line(spectrum: Spectrum, hz: float, heard_hz: float) -> float:
     """Return the tone's power. Where a shift begins, a part of it is shifted and a part is not."""
-    low_hz, high_hz = sorted((played_hz, heard_hz))
+    low_hz, high_hz = sorted((hz, heard_hz))
     return spectrum.between(low_hz - LINE_BINS * spectrum.bin_hz, high_hz + LINE_BINS * spectrum.bin_hz)
