@@ -18,11 +18,12 @@ from hearing_aid.baselines.accept import fewer_takes
 from hearing_aid.baselines.self_test import studied
 from hearing_aid.files import text_sha256
 from hearing_aid.gates.movement import unreliable_movements
+from hearing_aid.gates.pooled import judge_pooled
 from hearing_aid.gates.scenario import judge_scenario, needs_more_takes
 from hearing_aid.gates.verdict import broken_off
 from hearing_aid.project.config import Project, Settings
 from hearing_aid.project.limits import Limits
-from hearing_aid.project.scenario_files import POOLED, load_scenarios
+from hearing_aid.project.scenario_files import load_scenarios
 from hearing_aid.records.baselines import Baseline, Change
 from hearing_aid.records.run import TakeRecord
 from hearing_aid.records.seeds import take_seed
@@ -34,6 +35,8 @@ from hearing_aid_models.loading import load_detector
 from hearing_aid_scenarios import BUILT_IN
 
 detector = cache(load_detector)
+NO_CEILINGS = {"howl_ceiling_percent": 100, "longest_howl_ceiling_s": 10}
+"""Firmware that rings on tones breaks the default ceilings, so a lab would have to raise them."""
 ACCEPTED = Change(action="accepted", by="benchmark", reason="", aid="aid", firmware="", runs=())
 
 
@@ -93,13 +96,14 @@ class Firmware:
             items.append(self.item(case, seed))
             if enough(items[-1]):
                 return items
-        return [*items, self.plan.pooled_item(POOLED, items, None)]
+        names = [item.name for item in items]
+        return [*items, judge_pooled(items, names, self.plan.aid.limits, self.plan.judging(None))]
 
     def item(self, case, seed):
         item, judging = self.plan.item(case, detector().sha256), self.plan.judging(None)
         takes = []
         for total in take_totals(case.scenario, Limits.model_validate(item.limits)):
-            takes += [self._take(case, seed, repeat) for repeat in range(len(takes) + 1, total + 1)]
+            takes += [self.take(case, seed, repeat) for repeat in range(len(takes) + 1, total + 1)]
             item = item.model_copy(update={"takes": tuple(takes), "rig": str(seed)})
             if problems := [problem.code for take in takes for problem in take.problems]:
                 return broken_off(item, problems[0])
@@ -115,7 +119,8 @@ class Firmware:
             self._opened.__exit__(None, None, None)
         self._rig = self._opened = self._at = None
 
-    def _take(self, case, seed, repeat):
+    def take(self, case, seed, repeat):
+        """Return a take's record, from the folder or else from the simulator."""
         path = self.takes / f"{seed}-{case.name}-{repeat}.json"
         if path.is_file():
             return TakeRecord.model_validate_json(path.read_bytes())
@@ -131,11 +136,21 @@ class Firmware:
                 self._play(case, seed, earlier)
         self._at = case.name, seed, repeat
         take, unserved = self._play(case, seed, repeat)
+        if self._card:
+            late = np.random.default_rng(seed).integers(take.recording.rate_hz // 10)
+            samples = np.pad(take.recording.samples, ((late, 0), (0, 0)), mode="reflect")
+            take = replace(take, recording=Audio(samples, take.recording.rate_hz))
+        record = self.analysed(case, take, repeat, known_valid=self._card, unserved=unserved)
+        sound = {"sound": record.sound and record.sound.model_dump()}
+        path.write_text(json.dumps(record.model_dump(mode="json") | sound))
+        return record
+
+    def analysed(self, case, take, repeat, known_valid, unserved=""):
         blank = dict.fromkeys(("recording", "reference", "labels")) | {"duration_s": 0, "programme_s": (0, 0)}
         record = TakeRecord(
             repeat=repeat,
             attempt=1,
-            seed=seed,
+            seed=0,
             started=datetime.now(UTC),
             channels={},
             reference_full_scale_pa=1,
@@ -143,14 +158,7 @@ class Firmware:
             **blank,
         )
         speech, measures = self._programme(case.name).speech, self.plan.measures_of(case.scenario)
-        if self._card:
-            late = np.random.default_rng(seed).integers(take.recording.rate_hz // 10)
-            samples = np.pad(take.recording.samples, ((late, 0), (0, 0)), mode="reflect")
-            take = replace(take, recording=Audio(samples, take.recording.rate_hz))
-        record = analysed(record, take, detector(), case.fitting, measures, speech, known_valid=self._card)
-        sound = {"sound": record.sound and record.sound.model_dump()}
-        path.write_text(json.dumps(record.model_dump(mode="json") | sound))
-        return record
+        return analysed(record, take, detector(), case.fitting, measures, speech, known_valid=known_valid)
 
     def _play(self, case, seed, repeat):
         programme = self._programme(case.name)

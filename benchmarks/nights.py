@@ -18,14 +18,12 @@ from contextlib import closing
 from pathlib import Path
 from statistics import fmean
 
-from night_lab import Firmware, played_s, red_gates
+from night_lab import NO_CEILINGS, Firmware, played_s, red_gates
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 from support import firmware as example
 
 BASELINE_SEEDS = range(4)
-NO_CEILINGS = {"howl_ceiling_percent": 100, "longest_howl_ceiling_s": 10}
-"""Firmware that rings on tones breaks the default ceilings, so a lab would have to raise them."""
 FIRST = ["speech-still", "speech-loud", "silence", "level-steps", "flute-still", "power-on", "volume-change"]
 """A faulty night is cut short once a gate has named the fault. This order only saves time."""
 
