@@ -102,7 +102,7 @@ class Firmware:
     def item(self, case, seed):
         item, judging = self.plan.item(case, detector().sha256), self.plan.judging(None)
         takes = []
-        for total in take_totals(case.scenario, Limits.model_validate(item.limits)):
+        for total in self.totals(case, item):
             takes += [self.take(case, seed, repeat) for repeat in range(len(takes) + 1, total + 1)]
             item = item.model_copy(update={"takes": tuple(takes), "rig": str(seed)})
             if problems := [problem.code for take in takes for problem in take.problems]:
@@ -113,6 +113,9 @@ class Firmware:
         pairs = zip(judged.takes, takes, strict=True)
         with_levels = tuple(one.model_copy(update={"sound": own.sound}) for one, own in pairs)
         return judged.model_copy(update={"takes": with_levels})
+
+    def totals(self, case, item):
+        return take_totals(case.scenario, Limits.model_validate(item.limits))
 
     def close(self):
         if self._opened:

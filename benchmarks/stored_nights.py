@@ -23,14 +23,17 @@ class StoredFirmware(Firmware):
     """The name of a night stands in for its seed. No witness shows the card's latency."""
 
     def __init__(self, source, folder):
-        limits = NO_CEILINGS | {"extra_takes": 0}
-        super().__init__({"simulated": {}, "audiogram": "N2"}, "stored", folder, limits)
+        super().__init__({"simulated": {}, "audiogram": "N2"}, "stored", folder, NO_CEILINGS)
         self.source = source
         self.rows = list(csv.DictReader((source / "takes.csv").read_text("utf-8").splitlines()))
 
     def choose(self, night):
         names = {row["scenario"] for row in self.rows if row["night"] == night}
         self.cases = [case for case in self.plan.cases if case.name in names]
+
+    def totals(self, case, item):
+        """As in a replay, the takes are judged as they stand."""
+        return [case.scenario.repeats]
 
     def take(self, case, night, repeat):
         row = next(row for row in self.rows if row["file"] == f"{night}/{case.name}-{repeat}.flac")

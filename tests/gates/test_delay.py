@@ -10,11 +10,14 @@ from hearing_aid.analysis.aligned import align_take
 from hearing_aid.analysis.measures import read_measures
 from hearing_aid.analysis.measures.delay import DELAY, latency_s
 from hearing_aid.analysis.measures.output import OUTPUT
+from hearing_aid.analysis.measures.sound import take_levels
 from hearing_aid.audio import Audio
 from hearing_aid.audio.events import EARS, Event
 from hearing_aid.audio.stimulus import padded, pink_noise
+from hearing_aid.gates.sound import Range
 from hearing_aid.project.fitting import Fitting
-from hearing_aid.records.run import Channel
+from hearing_aid.records.movement import Movement
+from hearing_aid.records.run import Channel, Cue
 from hearing_aid.records.take import Take, Witnesses
 
 RATE_HZ = 24_000
@@ -60,6 +63,15 @@ def test_an_inversion_shows_and_a_frequency_shift_hides_the_polarity():
     assert cosines == pytest.approx((1, -1), abs=0.05)
     shifted = (hilbert(later(7)) * np.exp(2j * np.pi * 15 * np.arange(len(later(7))) / RATE_HZ)).real
     assert measured(10 * shifted, 10 * later(7))["left"].polarity == {}
+
+
+def test_howl_in_a_movement_leaves_no_trace_in_the_levels():
+    time_s = np.arange(len(later(7))) / RATE_HZ
+    howl = 20 * np.sin(2 * np.pi * 3000 * time_s) * (np.abs(time_s - 0.95) < 0.1)
+    cues = (Cue(movement=Movement(start_s=0.85, travel_s=0.05, hold_s=0.1), given_s=0.85),)
+    calm, howling = (aligned(10 * later(7) + sound, 10 * later(7)) for sound in (0, howl))
+    calm, howling = (take_levels(replace(one, take=replace(one.take, cues=cues))) for one in (calm, howling))
+    assert max(Range.of([calm.ears["left"]]).readings(howling.ears["left"]).values()) < 3
 
 
 def test_the_loudest_sound_includes_howl_but_its_default_ceiling_does_not():

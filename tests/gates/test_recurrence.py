@@ -1,6 +1,7 @@
 import pytest
 
 from hearing_aid.analysis.measures.artefacts import HOWL
+from hearing_aid.analysis.measures.delay import DELAY
 from hearing_aid.analysis.measures.output import OUTPUT
 from hearing_aid.gates.compare import Pair
 from hearing_aid.gates.pooled import judge_pooled
@@ -9,6 +10,7 @@ from hearing_aid.gates.recurrence import with_habits
 from hearing_aid.gates.scenario import Judging, needs_more_takes
 from hearing_aid.project.limits import Limits
 from hearing_aid.records.baselines import Habit
+from hearing_aid.records.quantities import Quantity
 from support.judged import TABLE, alpha, howl, item, judged, store_in, take, write
 
 CLEAN, ODD = take(), take(alpha(1, 0.9))
@@ -77,6 +79,7 @@ def test_still_cases_learn_their_habits_only_from_each_other(tmp_path):
 def test_gain_is_not_demanded_where_the_baseline_seldom_shows_it(judge):
     hidden = take(howl(1, 0.1), howl(1, 0.1, "right"), band_gain_db={})
     assert judge([hidden, hidden, take(howl(1, 0.1))], [hidden] * 2) == ("passed", False)
+    assert judge([take(howl(1, 0.1), howl(1, 0.1, "right"))] * 6, [hidden] * 2) == ("passed", True)
 
 
 def test_a_louder_howl_of_the_same_length_fails(judge):
@@ -94,3 +97,24 @@ def test_an_odd_take_in_many_scenarios_fails_the_suite(tmp_path, count, verdict)
     items = [judged(item(*case), store) for case in zip(takes, names, strict=True)]
     assert {one.verdict for one in items} == {"passed"}
     assert judge_pooled(items, names, Limits(), Judging(store, TABLE)).verdict == verdict
+
+
+def test_where_no_take_can_be_added_the_mean_decides(tmp_path):
+    write(store := store_in(tmp_path), [CLEAN] * 6)
+    assert judged(item([CLEAN, ODD]), store, extra_takes=0).verdict == "failed"
+
+
+def test_with_no_margin_the_baselines_spread_sets_the_limit():
+    before = [take(level_db_spl=db_spl) for db_spl in (79.0, 80.0, 81.0)]
+    outcomes = [
+        judge_quantity(
+            Quantity(id="level_db_spl"), Pair([take(level_db_spl=now)], before), "left", 1e-5
+        ).outcome
+        for now in (81.0, 90.0)
+    ]
+    assert outcomes == ["passed", "failed"]
+
+
+def test_a_delay_that_the_baseline_lacks_asks_for_a_new_one():
+    result = judge_quantity(DELAY.quantities[0], Pair([take(delay_ms=7.0)], [CLEAN]), "left", 1e-5)
+    assert (result.gate, result.outcome) == ("baseline", "invalid")

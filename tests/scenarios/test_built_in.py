@@ -3,7 +3,7 @@ from collections import defaultdict
 import numpy as np
 import pytest
 
-from hearing_aid.audio import read_audio
+from hearing_aid.audio import pascal, read_audio
 from hearing_aid.project.config import CONFIG_NAME, load_project
 from hearing_aid.project.scenario import OPT_IN_TAGS
 from hearing_aid.project.scenario_files import load_scenarios
@@ -42,3 +42,9 @@ def test_the_checkouts_project_is_the_demo():
     assert own.settings.model_dump(exclude={"baselines"}) == PROJECT.settings.model_dump(
         exclude={"baselines"}
     )
+
+
+def test_a_scenario_that_adapts_stays_under_the_cap():
+    for scenario in (one.adapted(80) for one in SUITE if one.adapts):
+        power = np.square(scenario.programme().audio.resampled(8000).samples[:, 0])
+        assert np.convolve(power, np.ones(1000) / 1000).max() < pascal(80) ** 2, scenario.name

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import KW_ONLY, dataclass, field
 from statistics import fmean
 from typing import NamedTuple
 
@@ -24,6 +24,9 @@ class Pair:
 
     run: Sequence[TakeRecord]
     baseline: Sequence[TakeRecord] = ()
+    _: KW_ONLY
+    can_grow: bool = False
+    """Whether doubt may add takes. If not, a mean that is past its limit always fails."""
     _values: dict[object, tuple[list[float], list[float]]] = field(default_factory=dict, compare=False)
 
     def values(self, check: "Check") -> tuple[list[float], list[float]]:
@@ -143,7 +146,8 @@ def compare(check: Check, pairs: Sequence[Pair], risk: float) -> GateResult | No
     if quantity.wild:
         reach = max(worse * (one - baseline) for pair in pairs for one in pair.values(check)[1])
         allowed = max(allowed, margin + 2 * reach)
-    allowed = min(allowed, margin * quantity.widening)
+    if margin:  # With none, only the baseline's spread sets the limit.
+        allowed = min(allowed, margin * quantity.widening)
     takes = max(samples, key=lambda one: worse * (one.run - one.baseline)).takes
     result = check.result(value, baseline + worse * allowed, baseline)
     noisy = result.outcome == "failed" and worse * (value - baseline) < MOST_ERRORS * error

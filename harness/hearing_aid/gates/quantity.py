@@ -1,5 +1,6 @@
 """The verdict on one quantity in one ear: its ceiling or floor, its baseline, and whether it is there."""
 
+from collections.abc import Sequence
 from statistics import fmean
 
 from hearing_aid.audio.events import Ear
@@ -7,7 +8,7 @@ from hearing_aid.gates.compare import Check, Pair, checks, compare, nearest_to_f
 from hearing_aid.gates.recurrence import weighed
 from hearing_aid.records.baselines import Habit
 from hearing_aid.records.quantities import Quantity
-from hearing_aid.records.run import GateResult
+from hearing_aid.records.run import GateResult, TakeRecord
 
 USUALLY = 0.75
 """A value that may come and go is compared where this share of the baseline's takes has it."""
@@ -21,6 +22,8 @@ def judge_quantity(
     absolute = nearest_to_failing(quantity, (_absolute(check, pair) for check in now))
     if absolute and absolute.outcome == "failed":
         return absolute
+    if pair.baseline and not before and quantity.if_steady and any(one.point is None for one in now):
+        return _new_to_baseline(quantity, ear)  # The rig has got a witness, or the baseline is from before.
     before = [check for check in before if _is_usual(check, pair)]
     if not (before if pair.baseline else now):
         return _never_shown(quantity, pair, ear, is_new=bool(now))
@@ -34,7 +37,7 @@ def judge_quantity(
     if worst and not lost:
         return worst
     name = quantity.name_at(lost[0].point if lost else None)
-    if quantity.partial and (quantity.optional or not any(_is_always_shown(one, pair) for one in before)):
+    if quantity.partial and (quantity.optional or _has_artefacts(pair.baseline, ear)):
         message = f"Not applicable: this run does not show the {name}."
         return _blank(
             quantity, ear, outcome="not applicable", message=message, in_doubt=not quantity.optional
@@ -79,19 +82,18 @@ def _capped(check: Check, result: GateResult | None) -> GateResult | None:
 
 def _is_lost(check: Check, pair: Pair) -> bool:
     """Return True if every take of the baseline has this value, and a take of the run does not."""
-    lacking = not check.quantity.partial and len(pair.values(check)[0]) < len(pair.run)
-    return lacking and _is_always_shown(check, pair)
+    run, baseline = pair.values(check)
+    return not check.quantity.partial and len(baseline) == len(pair.baseline) and len(run) < len(pair.run)
 
 
-def _is_always_shown(check: Check, pair: Pair) -> bool:
-    return len(pair.values(check)[1]) == len(pair.baseline)
+def _has_artefacts(takes: Sequence[TakeRecord], ear: Ear) -> bool:
+    """Howl and alpha can hide a value that comes and goes. They have gates of their own."""
+    return any(event.ear in (ear, None) for take in takes for event in take.events)
 
 
 def _never_shown(quantity: Quantity, pair: Pair, ear: Ear, is_new: bool) -> GateResult:
     """Against takes that have no value, no firmware could ever pass: the scenario is at fault."""
-    # Artefacts can hide what comes and goes. They are the aid's doing, and have gates of their own.
-    hidden = any(event.ear in (ear, None) for take in pair.baseline or pair.run for event in take.events)
-    if quantity.partial and (quantity.optional or hidden):
+    if quantity.partial and (quantity.optional or _has_artefacts(pair.baseline or pair.run, ear)):
         takes = "the baseline's takes" if pair.baseline else "the takes"
         message = f"Not applicable: {takes} show no {'steady ' * quantity.if_steady}{quantity.name}."
         return _blank(quantity, ear, outcome="not applicable", message=message)
@@ -99,13 +101,17 @@ def _never_shown(quantity: Quantity, pair: Pair, ear: Ear, is_new: bool) -> Gate
         message = f"Not applicable: this scenario shows no {quantity.name}."
         return _blank(quantity, ear, outcome="not applicable", message=message)
     if is_new:
-        message = f"The baseline has no {quantity.name} for the {ear} ear. Accept a run that measures it."
-        return _blank(quantity, ear, outcome="invalid", cause="setup", gate="baseline", message=message)
+        return _new_to_baseline(quantity, ear)
     message = (
         f"The scenario does not show the {ear} ear's {quantity.name}. Play more of the sound, shorten the "
         "movements, or choose other `measures` for it. Then accept a new run."
     )
     return _blank(quantity, ear, outcome="invalid", cause="setup", message=message)
+
+
+def _new_to_baseline(quantity: Quantity, ear: Ear) -> GateResult:
+    message = f"The baseline has no {quantity.name} for the {ear} ear. Accept a run that measures it."
+    return _blank(quantity, ear, outcome="invalid", cause="setup", gate="baseline", message=message)
 
 
 def _only_shown(check: Check, pair: Pair) -> GateResult:

@@ -31,7 +31,7 @@ def weighed(check: Check, pair: Pair, mean: GateResult, habit: Habit | None) -> 
     usual_from, odd_from, gross_from = _thresholds(check, pair, baseline, allowed, habit)
     odd = sum(change > odd_from for change in changes) if over or quantity.each_take else 0
     gross = bool(odd) and max(changes) > gross_from
-    if over and median_low(changes) > usual_from:
+    if over and (median_low(changes) > usual_from or not pair.can_grow):
         sure = gross or (len(changes) >= SURE_TAKES and min(changes) > allowed)
         return mean.model_copy(update={"in_doubt": not sure})
     if gross or odd >= max(FEWEST_ODD, ODD_SHARE * len(changes)):

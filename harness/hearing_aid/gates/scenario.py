@@ -92,7 +92,7 @@ def _quantity_gates(
     limits = Limits.model_validate(item.limits)
     baseline = standard.baseline.takes if standard.baseline else ()
     habits = standard.baseline.habits if standard.baseline else {}
-    compared, alone = Pair(takes, baseline), Pair(takes)
+    compared, alone = Pair(takes, baseline, can_grow=limits.extra_takes > 0), Pair(takes)
     work = [
         (quantity, compared if name in standard.measures else alone, ear)
         for name in item.measures

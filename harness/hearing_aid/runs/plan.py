@@ -18,6 +18,7 @@ from hearing_aid.gates.scenario import Judging
 from hearing_aid.project.config import CONFIG_NAME, Aid, Project, Settings
 from hearing_aid.project.fitting import Fitting, case_name
 from hearing_aid.project.procedures import DataSheet
+from hearing_aid.project.limits import Limits
 from hearing_aid.project.scenario import Case, Scenario
 from hearing_aid.project.scenario_files import POOLED
 from hearing_aid.records.baseline_store import BaselineStore
@@ -188,6 +189,8 @@ class Plan:
         """Return the case's record before anything is played."""
         scenario, measures = case.scenario, self.measures_of(case.scenario)
         limits, nominal = self.aid.limits.overlaid(scenario.limits), self.aid.profile.data_sheet
+        if scenario.procedure:
+            limits = limits.overlaid(Limits(extra_takes=0))
         return ItemRecord(
             name=case.name,
             kind="scenario",

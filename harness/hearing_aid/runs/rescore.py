@@ -65,7 +65,7 @@ class Rescoring:
 
     def write(self, results: Sequence[Rescored], detector: DetectorBaseline | None) -> None:
         store = self.plan.baselines
-        files = {}
+        files: dict[Path, Baseline] = {}
         for line in (store, store.release):
             baselines = [one.after for one in results if one.after and one.store == line]
             measures = self.plan.measure_records.values()

@@ -93,5 +93,5 @@ class Runner:
 
 def take_totals(scenario: Scenario, limits: Limits) -> list[int]:
     """Return the numbers of takes at which a case is judged. They are fixed before anything is played."""
-    most = scenario.repeats + (0 if scenario.procedure_kind in PROCEDURES else limits.extra_takes)
+    most = scenario.repeats + limits.extra_takes
     return [*range(scenario.repeats, most, TAKES_AT_A_TIME), most]

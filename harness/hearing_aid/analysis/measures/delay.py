@@ -64,7 +64,7 @@ def _polarity(cross: np.ndarray) -> dict[str, float]:
 
     A frequency shift turns the phase all the time, so a band that is shifted has none.
     """
-    found = {}
+    found: dict[str, float] = {}
     for hz, (low_hz, high_hz) in _POLARITY_BANDS_HZ.items():
         band = cross[(low_hz <= _HZ) & (high_hz > _HZ)]
         if abs(total := band.sum()) > _LEAST_COHERENCE * np.abs(band).sum():

@@ -82,15 +82,17 @@ def _moving(take: AlignedTake, ear: Ear, time_s: np.ndarray) -> np.ndarray:
 
 def _pooled(view: View, step: int, power: np.ndarray, left_out: np.ndarray) -> Grid:
     length = len(power) // step * step
+    unwanted = left_out[:length].reshape(-1, step).any(axis=1)
     if view.pooling == "mean":
         cells = view.in_bands(power[:length].reshape(-1, step, BINS).mean(axis=1))
         spill = _SMEAR * cells
+        spill[unwanted] = 0
         cells[1:] += spill[:-1]
         cells[:-1] += spill[1:]
     else:
         cells = getattr(view.in_bands(power[:length]).reshape(length // step, step, -1), view.pooling)(axis=1)
     cells += _MASKED * cells.sum(axis=1, keepdims=True)
-    cells[left_out[:length].reshape(-1, step).any(axis=1)] = np.nan
+    cells[unwanted] = np.nan
     return _grid(cells)
 
 
