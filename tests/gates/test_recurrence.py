@@ -53,7 +53,7 @@ def test_firmware_that_strays_elsewhere_needs_more_than_one_long_howl(judge):
 @pytest.mark.parametrize(("db_spl", "outcome"), [(100, "passed"), (110, "failed")])
 def test_a_sound_louder_than_any_in_the_baselines_fails_at_once(db_spl, outcome):
     usual, loud = take(loudest_db_spl=80.0), take(loudest_db_spl=db_spl)
-    pair, habit = Pair([usual, usual, loud], [usual] * 6), Habit(stray=20, highest=100)
+    pair, habit = Pair([usual, usual, loud], [usual] * 6, can_grow=True), Habit(stray=20, highest=100)
     assert judge_quantity(OUTPUT.quantities[0], pair, "left", 1e-5, habit).outcome == outcome
 
 

@@ -17,8 +17,8 @@ from hearing_aid.gates.pooled import judge_pooled
 from hearing_aid.gates.scenario import Judging
 from hearing_aid.project.config import CONFIG_NAME, Aid, Project, Settings
 from hearing_aid.project.fitting import Fitting, case_name
-from hearing_aid.project.procedures import DataSheet
 from hearing_aid.project.limits import Limits
+from hearing_aid.project.procedures import DataSheet
 from hearing_aid.project.scenario import Case, Scenario
 from hearing_aid.project.scenario_files import POOLED
 from hearing_aid.records.baseline_store import BaselineStore
