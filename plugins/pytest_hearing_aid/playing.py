@@ -11,6 +11,7 @@ from hearing_aid.project.scenario_files import DETECTOR
 from hearing_aid.records.run import ItemRecord, ModelRecord
 from hearing_aid.runs.link import RunLink, RunStart
 from hearing_aid.runs.plan import Plan
+from hearing_aid.runs.player import Player
 from hearing_aid.runs.runner import Runner
 from hearing_aid_models.volume.learner import load_learner
 from hearing_aid_scenarios import FROZEN_SET
@@ -21,6 +22,7 @@ from pytest_hearing_aid.other_plugins import TryingOnce
 from pytest_hearing_aid.suite import SuiteItem, fitting_of
 
 _RECORD = pytest.StashKey[ItemRecord]()
+_PLAYER = pytest.StashKey[Player]()
 _AID = pytest.StashKey[HearingAid]()
 
 
@@ -80,7 +82,7 @@ class Playing:
         if not self._runner:
             pytest.skip("nothing is played while only the setup is shown")
         player = self._runner.player(self._name_of(item), self._plan.aid.fittings[fitting_of(item)])
-        item.stash[_AID] = HearingAid(self._plan, player)
+        item.stash[_PLAYER], item.stash[_AID] = player, HearingAid(self._plan, player)
         try:
             with closing(player):
                 yield item.stash[_AID]
@@ -96,7 +98,7 @@ class Playing:
         record = self._record_of(item)
         fault = item.stash[_AID].fault if _AID in item.stash else None
         if self._runner and fault and record.verdict == "passed":
-            record = self._runner.broken_off(record, fault)
+            record = self._runner.broken_off(self._runner.with_takes(record, item.stash[_PLAYER]), fault)
             outcomes.show(report, record.verdict, record.message)
         elif call.excinfo or not report.passed:
             # The runner's own verdicts need no traceback, and a skip has none.

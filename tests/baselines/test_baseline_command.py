@@ -6,8 +6,9 @@ import pytest
 from typer.testing import CliRunner
 
 from hearing_aid.errors import HearingAidError
+from hearing_aid.gates.verdict import broken_off
 from hearing_aid.project.config import load_project
-from hearing_aid.records.folder import stored, write_run
+from hearing_aid.records.folder import read_run, stored, write_run
 from hearing_aid.records.run import Identity, ModelRecord, Problem, RigRecord, RunRecord
 from hearing_aid_cli.commands.baseline import app
 from support.judged import NOW, TABLE, howl, item, judged, moved, take
@@ -265,3 +266,44 @@ def test_a_run_whose_record_was_edited_is_not_accepted(run, store):
     with pytest.raises(HearingAidError, match="has changed since the run wrote it"):
         accept(record.parent)
     assert not store.home.exists()
+
+
+def test_firmware_that_crashed_in_one_scenario_takes_the_flag(run, store):
+    crash = Problem(code="crash", gate="crash", cause="firmware", message="It died.", remedy="")
+    folder = run(speech=GOOD.model_copy(update={"problems": (crash,)}), music=GOOD)
+    record = read_run(folder)
+    write_run(folder, record.model_copy(update={"items": (broken_off(record.items[0], ""), record.items[1])}))
+    with pytest.raises(HearingAidError, match=r"failed: speech.*--accept-failed"):
+        accept(folder)
+    assert not files(store)
+
+
+def test_nothing_slips_in_while_the_baseline_awaits_a_rescore(run, store):
+    accept(run())
+    baseline = store.read("speech")
+    older = baseline.conditions.model_copy(update={"model_sha256": "older"})
+    store.write({store.path("speech"): baseline.model_copy(update={"conditions": older})})
+    worse = run("v3", speech=take(gain_db=10))
+    assert "baseline rescore` first" in accept(worse, "--dry-run")
+    with pytest.raises(HearingAidError, match="--accept-failed"):
+        accept(worse)
+
+
+def test_a_new_scenario_is_accepted_and_pinned_without_touching_the_others(run, store):
+    accept(run())
+    command("pin", "v2", "--reason", "shipped")
+    more = run("v3", speech=GOOD, tram=GOOD)
+    assert read_run(more).items[1].message.endswith("--new")
+    accept(more, "--new")
+    assert [store.read(name).accepted.firmware for name in ("speech", "tram")] == ["v2.0", "v3.0"]
+    with pytest.raises(HearingAidError, match="none is new"):
+        accept(more, "--new")
+    accept(more)
+    command("pin", "v2", "--reason", "one more", "--scenario", "tram")
+    assert [store.release.read(name).accepted.firmware for name in ("speech", "tram")] == ["v2.0", "v3.0"]
+    with pytest.raises(HearingAidError, match="Did you mean `tram`"):
+        command("pin", "v2", "--reason", "one more", "--scenario", "trams")
+
+
+def test_a_movement_that_cannot_be_checked_is_named(run):
+    assert "NOT CHECKED: speech" in accept(run(speech=moved().model_copy(update={"disturbances": ()})))

@@ -13,7 +13,8 @@ from safetensors.torch import load_file
 from hearing_aid.errors import HearingAidError
 from hearing_aid.gates.comparable import differences
 from hearing_aid.gates.detector import judge_detector
-from hearing_aid.gates.scenario import Judging, judge_scenario
+from hearing_aid.gates.judging import Judging
+from hearing_aid.gates.scenario import judge_scenario
 from hearing_aid.project.config import load_project
 from hearing_aid.project.scenario_files import load_scenarios
 from hearing_aid.records.folder import read_run

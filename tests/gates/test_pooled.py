@@ -3,8 +3,8 @@ import pytest
 
 from hearing_aid.analysis.measures.artefacts import HOWL
 from hearing_aid.gates.compare import Check, Pair, compare
+from hearing_aid.gates.judging import Judging
 from hearing_aid.gates.pooled import judge_pooled
-from hearing_aid.gates.scenario import Judging
 from hearing_aid.project.limits import Limits
 from support.judged import TABLE, gate, item, judged, store_in, take, write
 

@@ -4,10 +4,11 @@ from hearing_aid.analysis.measures.artefacts import HOWL
 from hearing_aid.analysis.measures.delay import DELAY
 from hearing_aid.analysis.measures.output import OUTPUT
 from hearing_aid.gates.compare import Pair
+from hearing_aid.gates.judging import Judging
 from hearing_aid.gates.pooled import judge_pooled
 from hearing_aid.gates.quantity import judge_quantity
 from hearing_aid.gates.recurrence import with_habits
-from hearing_aid.gates.scenario import Judging, needs_more_takes
+from hearing_aid.gates.scenario import needs_more_takes
 from hearing_aid.project.limits import Limits
 from hearing_aid.records.baselines import Habit
 from hearing_aid.records.quantities import Quantity

@@ -155,10 +155,10 @@ def test_a_ceiling_fails_even_without_a_baseline(judge):
         ({"level_db_spl": 55.0}, "the level (then 65.0, now 55.0)"),
         ({"movements": ("hand",)}, "the movements"),
         ({"fitting": "N2"}, "the fitting (then N3, now N2)"),
-        ({"model_sha256": "other"}, "hearing-aid baseline rescore v2"),
+        ({"model_sha256": "other"}, "cannot be redone from its audio"),
         ({"rig_group": "other"}, "the group of rigs"),
         ({"ears": ("left",)}, "the ears"),
-        ({"acoustics": "other"}, "the simulated acoustics. Redo it"),
+        ({"acoustics": "other"}, "the simulated acoustics. It cannot be redone"),
         ({"simulated": False}, "real or simulated"),
     ],
 )

@@ -10,6 +10,7 @@ import pytest
 from hearing_aid.records.folder import read_run
 
 WEAK = '[aids.weak]\naudiogram = "N3"\nbaseline = "good"\nsimulated = { gain_db = -6 }\n'
+BUILD = 'build = { python = "mine:Gain", rate_hz = 20000, block = 200, full_scale_db_spl = 120 }'
 GAIN_ONLY = """
 class Gain:
     def __init__(self, ear, settings):
@@ -141,8 +142,7 @@ def test_a_passed_simulated_run_keeps_no_audio_and_makes_it_again_on_demand(lab,
 def test_a_builds_audio_is_made_again_for_its_baseline(lab):
     lab.edit("keep_simulated_audio = true", "")
     lab.write("mine.py", GAIN_ONLY)
-    build = 'build = { python = "mine:Gain", rate_hz = 20000, block = 200, full_scale_db_spl = 120 }'
-    lab.edit("[aids.dead]", f'[aids.mine]\naudiogram = "N3"\n{build}\n[aids.dead]')
+    lab.edit("[aids.dead]", f'[aids.mine]\naudiogram = "N3"\n{BUILD}\n[aids.dead]')
     lab.accept(lab.pytest(aid="mine", seed=0))
     lean = lab.pytest(aid="mine")
     assert lean.run.verdict == "passed" and not list(lean.folder.rglob("*.flac"))
@@ -153,3 +153,24 @@ def test_a_builds_audio_is_made_again_for_its_baseline(lab):
     )
     lab.edit("class", "# Another build.\nclass", "mine.py")
     assert "the build has changed" in lab.pytest(f"--hearing-aid-replay={lean.folder}", aid="mine").text
+
+
+def test_deleting_a_spoiled_take_earns_no_second_try(lab):
+    dead = lab.pytest("-k", "hiss", aid="dead")
+    shutil.rmtree(dead.folder / "takes/hiss")
+    assert "has been deleted or edited" in lab.pytest(aid="dead", resume=dead.folder).text
+
+
+def test_a_remedy_names_the_rig_whose_baselines_it_means(lab):
+    lab.edit("[aids.good]", '[rigs.bench]\ncard = { host_api = "ASIO", name = "Card" }\n[aids.good]')
+    (lab.root / "scenarios/wind.flac").unlink()
+    message = lab.pytest("--hearing-aid-rig=simulator").items["pooled"].message
+    assert "baseline retire good --rig simulator --reason" in message
+
+
+def test_a_crash_in_a_custom_test_fails_the_crash_gate(lab):
+    lab.write("mine.py", GAIN_ONLY.replace("3 * microphone", "float('nan') * microphone"))
+    lab.edit("[aids.dead]", f'[aids.mine]\naudiogram = "N3"\n{BUILD}\n[aids.dead]')
+    lab.write("test_own.py", "def test_own(hearing_aid):\n    hearing_aid.play('hiss')")
+    result = lab.pytest("test_own.py", aid="mine")
+    assert result.outcomes == {"test_own": "failure"} and result.run.items[0].message.startswith("crash: ")

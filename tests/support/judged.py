@@ -3,7 +3,8 @@
 from datetime import UTC, datetime
 
 from hearing_aid.audio.events import EARS, Event
-from hearing_aid.gates.scenario import Judging, judge_scenario
+from hearing_aid.gates.judging import Judging
+from hearing_aid.gates.scenario import judge_scenario
 from hearing_aid.records.baseline_store import BaselineStore
 from hearing_aid.records.baselines import Baseline, Change
 from hearing_aid.records.movement import Movement

@@ -8,11 +8,13 @@ from hearing_aid.baselines.outlook import ceiling_risks
 from hearing_aid.baselines.self_test import studied
 from hearing_aid.errors import HearingAidError
 from hearing_aid.files.toml import suggestion
-from hearing_aid.gates.comparable import CONDITIONS, differences
+from hearing_aid.gates.actions import ACTION
+from hearing_aid.gates.comparable import CONDITIONS, awaits_rescore, differences
 from hearing_aid.gates.detector import DETECTOR, judge_detector
+from hearing_aid.gates.judging import Judging
 from hearing_aid.gates.movement import MOVEMENT, unreliable_movements
 from hearing_aid.gates.pooled import judge_pooled
-from hearing_aid.gates.scenario import Judging, judge_scenario
+from hearing_aid.gates.scenario import judge_scenario
 from hearing_aid.project.config import Project
 from hearing_aid.project.limits import Limits
 from hearing_aid.project.scenario import OPT_IN_TAGS
@@ -72,16 +74,21 @@ class Proposal:
         return _firmware(self.runs[0])
 
     def warnings(self) -> Iterator[str]:
-        """Yield what will go red with this baseline, though the firmware stays as it is."""
+        """Yield what will go red though the firmware stays as it is, and what the takes cannot show."""
         for candidate in self.candidates:
             item = candidate.item
             quantities = (one for name in item.measures for one in self.runs[0].measures[name].quantities)
             applied = Limits.model_validate(item.limits).applied(quantities)
             for risk in ceiling_risks(applied, candidate.after, len(item.judged_takes)):
-                yield f"{item.name}: {risk}."
+                yield f"WILL GO RED: {item.name}: {risk}."
+            if any((gate.gate, gate.outcome) == (MOVEMENT, "not applicable") for gate in item.gates):
+                yield f"NOT CHECKED: {item.name}: the ears cannot show that the movement came. Watch it once."
+            yield from (f"NOTE: {item.name}: {note}" for note in item.notes)
 
 
-def propose(project: Project, folders: Sequence[Path], names: Sequence[str] = ()) -> Proposal:
+def propose(
+    project: Project, folders: Sequence[Path], names: Sequence[str] = (), *, new: bool = False
+) -> Proposal:
     """Propose all cases of these runs of one firmware, or those named. More runs show the spread better."""
     runs = {folder_of(path): read_run(path) for path in folders}
     first = _one_kind(list(runs.values()))
@@ -90,6 +97,8 @@ def propose(project: Project, folders: Sequence[Path], names: Sequence[str] = ()
     found = [(folder, item) for folder, run in runs.items() for item in run.items if item.kind == "scenario"]
     scored = first.model.mcc is not None
     known = [name for _, item in found for name in (item.name, item.scenario)] + [DETECTOR.name] * scored
+    if new and not (names := [*names, *(item.name for _, item in found if not store.read(item.name))]):
+        raise HearingAidError("Every scenario of the run has a baseline already, so none is new.")
     for name in names:
         if name not in known:
             raise HearingAidError(f"The run has no scenario `{name}`. {suggestion(name, known)}")
@@ -107,8 +116,17 @@ def propose(project: Project, folders: Sequence[Path], names: Sequence[str] = ()
         for item in _verdicts(run, [item for at, item in chosen if at == folder], store, aid.limits)
         if (gates := _needs_consent(item))
     }
+    # An item that crashed is left out, but the firmware that it failed must not become the standard unseen.
+    others = [item for run in runs.values() for item in run.items if item.verdict == "failed" and not names]
+    failures = {item.name: _needs_consent(item) or "its assertion" for item in others} | failures
+    candidates = _candidates(chosen, store)
+    failures |= {
+        one.item.name: "baseline: nothing was compared, so run `hearing-aid baseline rescore` first"
+        for one in candidates
+        if one.present and awaits_rescore(one.item, one.present, store)
+    }
     with_detector = scored and (not names or DETECTOR.name in names or not store.read_detector())
-    return Proposal(store, list(runs.values()), _candidates(chosen, store), with_detector, failures, left_out)
+    return Proposal(store, list(runs.values()), candidates, with_detector, failures, left_out)
 
 
 def accept(proposal: Proposal, approval: Approval, *, failed_too: bool = False) -> None:
@@ -173,9 +191,9 @@ def _one_kind(runs: Sequence[RunRecord]) -> RunRecord:
 
 
 def _is_valid(item: ItemRecord) -> bool:
-    """Return True if the item was measured, and at most its baseline or a movement is in question."""
+    """Return True if the item was measured, and only its baseline, a movement or an action is in doubt."""
     unjudged = {gate.gate for gate in item.gates if gate.outcome == "invalid"}
-    return item.is_whole and bool(item.gates) and unjudged <= {"baseline", MOVEMENT}
+    return item.is_whole and bool(item.gates) and unjudged <= {"baseline", MOVEMENT, ACTION}
 
 
 def _needs_consent(item: ItemRecord) -> str:
@@ -183,7 +201,7 @@ def _needs_consent(item: ItemRecord) -> str:
     bad = [
         one
         for one in item.gates
-        if one.outcome == "failed" or (one.gate, one.outcome) == (MOVEMENT, "invalid")
+        if one.outcome == "failed" or (one.outcome == "invalid" and one.gate in (MOVEMENT, ACTION))
     ]
     return ", ".join(dict.fromkeys(gate.gate for gate in bad))
 

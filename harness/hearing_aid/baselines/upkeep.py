@@ -3,13 +3,17 @@
 from collections.abc import Sequence
 
 from hearing_aid.errors import HearingAidError
+from hearing_aid.files.toml import suggestion
 from hearing_aid.records.baseline_store import BaselineStore
 from hearing_aid.records.baselines import Approval, Baseline
 
 
-def pin(store: BaselineStore, approval: Approval) -> list[Baseline]:
+def pin(store: BaselineStore, approval: Approval, only: Sequence[str] = ()) -> list[Baseline]:
     """Copy the rolling baselines to the release, which later acceptances leave alone."""
-    baselines = store.read_all()
+    known = {baseline.scenario: baseline for baseline in store.read_all()}
+    for name in set(only).difference(known):
+        raise HearingAidError(f"The baseline has no scenario `{name}`. {suggestion(name, known)}")
+    baselines = [known[name] for name in only or known]
     store.write({store.release.path(one.scenario): one.changed("pinned", approval) for one in baselines})
     return baselines
 

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 
 from hearing_aid.gates.comparable import Standard, find_standard
 from hearing_aid.gates.compare import Pair, checks, compare, nearest_to_failing
-from hearing_aid.gates.scenario import Judging
+from hearing_aid.gates.judging import Judging
 from hearing_aid.gates.verdict import against_release, conclude, unjudged
 from hearing_aid.project.fitting import case_name
 from hearing_aid.project.limits import Limits
@@ -36,14 +36,14 @@ def judge_pooled(
         description="All scenarios together, against their baselines.",
         limits=dict(limits.in_force(quantities)),
     )
-    gates = [_departure(departed, judging.store.aid)] if departed else []
+    gates = [_departure(departed, judging)] if departed else []
     by_name = {item.name: item for item in items if item.status != "invalid" and item.is_whole}
     if absent := [name for name in planned if name not in by_name]:
         message = f"{len(absent)} of {len(planned)} scenarios were not run or are invalid: {some_of(absent)}."
         return conclude(pooled, [*gates, unjudged("pooled", message)])
     judged = [by_name[name] for name in planned]
     rolling, release = (
-        [find_standard(item, line, judging.run_folder) for item in judged]
+        [find_standard(item, line, judging) for item in judged]
         for line in (judging.store, judging.store.release)
     )
     gates += _compare_all(judged, rolling, limits, judging) + _scattered(judged)
@@ -55,11 +55,11 @@ def judge_pooled(
     return conclude(pooled, gates, judging.run_folder)
 
 
-def _departure(departed: Sequence[str], aid: str) -> GateResult:
+def _departure(departed: Sequence[str], judging: Judging) -> GateResult:
     return unjudged(
         "suite",
         f"These have a baseline, but are no longer in the suite: {some_of(departed)}. Restore them, or "
-        f'record why they left: hearing-aid baseline retire {aid} --reason "WHY"',
+        f"record why they left: {judging.command('retire')}",
     )
 
 

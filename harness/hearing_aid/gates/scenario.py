@@ -1,14 +1,11 @@
 """The verdict on one case: each quantity of its measures in each ear, the timeline and the movements."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
-from pathlib import Path
-
 from hearing_aid.audio.events import KINDS
-from hearing_aid.gates.actions import unserved_actions
+from hearing_aid.gates.actions import action_notes, unserved_actions
 from hearing_aid.gates.comparable import Standard, find_standard
 from hearing_aid.gates.compare import Pair
 from hearing_aid.gates.figures import judge_figure, judge_tolerances, notes_of
+from hearing_aid.gates.judging import Judging
 from hearing_aid.gates.movement import missed_movements
 from hearing_aid.gates.recurrence import disagree
 from hearing_aid.gates.sound import scored, scored_among_themselves
@@ -18,21 +15,7 @@ from hearing_aid.gates.verdict import against_release, conclude, unjudged
 from hearing_aid.project.limits import Limits
 from hearing_aid.records.baseline_store import BaselineStore
 from hearing_aid.records.baselines import Baseline
-from hearing_aid.records.quantities import MeasureRecord
 from hearing_aid.records.run import BaselineTake, BaselineUsed, GateResult, ItemRecord, TakeRecord
-
-
-@dataclass(frozen=True)
-class Judging:
-    """What all verdicts of a run share."""
-
-    store: BaselineStore
-    measures: Mapping[str, MeasureRecord]
-    cases: int = 1
-    """How many cases the suite has. They share half of the run's false alarms."""
-    fittings: int = 1
-    """Their pooled items share the other half."""
-    run_folder: Path | None = None
 
 
 def judge_scenario(item: ItemRecord, judging: Judging) -> ItemRecord:
@@ -41,13 +24,13 @@ def judge_scenario(item: ItemRecord, judging: Judging) -> ItemRecord:
     if not item.is_whole:
         return conclude(item, [unjudged("validity", "Not every repeat has a valid take.", "rig")])
     store, takes = judging.store, item.judged_takes
-    rolling, release = (find_standard(item, line, judging.run_folder) for line in (store, store.release))
+    rolling, release = (find_standard(item, line, judging) for line in (store, store.release))
     measured = _scored(takes, rolling)
     gates = _quantity_gates(item, measured, rolling, judging)
     quantities = [one for name in item.measures for one in judging.measures[name].quantities]
     gates += judge_tolerances(item, quantities)
-    item = item.model_copy(update={"notes": notes_of(takes, quantities)})
-    gates += missed_movements(measured, rolling.baseline) + unserved_actions(item, rolling.baseline)
+    item = item.model_copy(update={"notes": (*notes_of(takes, quantities), *action_notes(item))})
+    gates += missed_movements(measured, rolling.baseline) + unserved_actions(item, rolling)
     if rolling.baseline and not item.measures.keys().isdisjoint(KINDS):
         gates += _timeline_gates(item, Pair(takes, rolling.baseline.takes), gates)
     if release.baseline and not (rolling.baseline and release.baseline.takes == rolling.baseline.takes):

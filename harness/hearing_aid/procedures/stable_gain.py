@@ -1,5 +1,6 @@
 """How far the volume can be raised before the aid howls, with its canceller and without."""
 
+from functools import cache
 from statistics import fmean
 from typing import Any
 
@@ -81,6 +82,7 @@ class _Search:
         self._session, self._settings, self._probe = session, settings, probe
         self._start = session.play(probe, volume_db=settings.start_db, seed=seed)
         self._takes = {settings.start_db: self._start}
+        self._pause_db = cache(self._spectra_of_the_pause_db)
         self.seed = self._start.seed
         """Shared by all steps, since on the simulator another seed seats the earmould anew."""
 
@@ -122,7 +124,9 @@ class _Search:
         now, then = take.measures[ear].band_gain_db, self._start.measures[ear].band_gain_db
         # Sound that leaks past the earmould does not follow the volume.
         rises_db = [now[hz] - then[hz] for hz in now.keys() & then.keys() if hz >= 1000]
-        ringing_db = np.max(self._pause_db(take, ear) - self._pause_db(self._start, ear)) - raised_db
+        ringing_db = (
+            np.max(self._pause_db(volume_db)[ear] - self._pause_db(self._settings.start_db)[ear]) - raised_db
+        )
         return bool(
             artefacts.mean() < ARTEFACT_SHARE
             and rises_db
@@ -132,14 +136,17 @@ class _Search:
 
     def _howls_at_the_start(self, ear: Ear) -> bool:
         """Later steps are compared with the first, so that one needs a test that rests on no other."""
-        pause_db_spl = self._pause_db(self._start, ear) - 20 * np.log10(REFERENCE_PA)
+        pause_db_spl = self._pause_db(self._settings.start_db)[ear] - 20 * np.log10(REFERENCE_PA)
         loud_db_spl = self._start.measures[ear].level_db_spl - TONE_DB
         return bool(pause_db_spl.max() > max(np.median(pause_db_spl) + TONE_DB, loud_db_spl))
 
-    def _pause_db(self, take: TakeRecord, ear: Ear) -> np.ndarray:
-        """The spectrum at the end of the pause, from 500 Hz up."""
-        index = list(take.channels).index(ear)
-        first = frame_count(take.programme_s[1] + take.alignment[ear].lag_s - LISTENING_S)
-        power = power_spectrogram(self._session.audio(take).recording, first, frame_count(LISTENING_S))[index]
-        spectrum = moving_mean(power.mean(axis=0), 3, axis=0)[round(500 / BIN_HZ) :]
-        return decibels(spectrum * take.full_scale_pa[index] ** 2)
+    def _spectra_of_the_pause_db(self, volume_db: float) -> dict[Ear, np.ndarray]:
+        """Return each ear's spectrum at the end of the pause, from 500 Hz up."""
+        take = self._take(volume_db)
+        lag_s = max(take.alignment.values(), key=lambda one: one.confidence).lag_s
+        first = frame_count(take.programme_s[1] + lag_s - LISTENING_S)
+        power = power_spectrogram(self._session.audio(take).recording, first, frame_count(LISTENING_S))
+        spectra = moving_mean(power.mean(axis=1), 3, axis=1)[:, round(500 / BIN_HZ) :]
+        return dict(
+            zip(take.channels, decibels(spectra * np.square(take.full_scale_pa)[:, None]), strict=True)
+        )

@@ -18,6 +18,7 @@ from pydantic_core import from_json, to_json
 
 from hearing_aid.errors import HearingAidError
 from hearing_aid.files import patiently, replacing, text_sha256, write_text
+from hearing_aid.records import migrations
 from hearing_aid.records.baselines import Baseline, DetectorBaseline
 from hearing_aid.records.folder import parse_record, safe_name, verified
 from hearing_aid.records.run import StoredFile
@@ -73,6 +74,9 @@ class BaselineStore:
     def read(self, case: str) -> Baseline | None:
         return self._read(self.path(case), Baseline)
 
+    def has_any(self) -> bool:
+        return bool(self._paths(self.line))
+
     def read_detector(self) -> DetectorBaseline | None:
         return self._read(self.detector_path, DetectorBaseline)
 
@@ -120,7 +124,8 @@ class BaselineStore:
         content = self._content(path)
         if self.expected is not None and _hash(content) != self.expected.get(path, ""):
             raise HearingAidError(f"{path}: changed while the run was going on. Start a new run.")
-        return None if content is None else parse_record(kind, content, path)
+        migration = migrations.baseline if kind is Baseline else migrations.detector_baseline
+        return None if content is None else parse_record(kind, content, path, migration)
 
     def _move_pending(self) -> None:
         pending = self.home / _PENDING

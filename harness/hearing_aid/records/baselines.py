@@ -1,13 +1,12 @@
 """What a baseline file holds."""
 
 from datetime import UTC, datetime
-from typing import Any, Literal, Self
+from typing import Literal, Self
 
 from pydantic import AwareDatetime, Field, JsonValue, model_validator
 
 from hearing_aid.audio.events import Ear
 from hearing_aid.files.schema import Schema
-from hearing_aid.records import migrations
 from hearing_aid.records.run import Conditions, ModelRecord, TakeRecord
 from hearing_aid.records.sound import EarRange
 
@@ -50,11 +49,6 @@ class _WithHistory(Schema):
 class DetectorBaseline(_WithHistory):
     model: ModelRecord
 
-    @model_validator(mode="before")
-    @classmethod
-    def _migrated(cls, stored: Any) -> Any:
-        return migrations.detector_baseline(stored)
-
 
 class Habit(Schema):
     """How one quantity behaves in all the cases that were accepted together."""
@@ -81,11 +75,6 @@ class Baseline(_WithHistory):
     habits: dict[str, Habit] = {}
     """By the id of the quantity."""
     sound: dict[Ear, EarRange] = {}
-
-    @model_validator(mode="before")
-    @classmethod
-    def _migrated(cls, stored: Any) -> Any:
-        return migrations.baseline(stored)
 
     @model_validator(mode="after")
     def _is_measured(self) -> Self:

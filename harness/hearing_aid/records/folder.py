@@ -4,8 +4,9 @@ import hashlib
 import json
 import re
 import shutil
+from collections.abc import Callable
 from pathlib import Path, PureWindowsPath
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 from pydantic import ValidationError
@@ -14,6 +15,7 @@ from hearing_aid.audio import Audio, read_audio, write_audio
 from hearing_aid.errors import HearingAidError
 from hearing_aid.files import file_sha256, replacing, text_sha256, write_text
 from hearing_aid.files.schema import Schema
+from hearing_aid.records import migrations
 from hearing_aid.records.consistency import contradictions
 from hearing_aid.records.run import ItemRecord, RunRecord, StoredFile, TakeRecord
 from hearing_aid.records.sound import TakeLevels
@@ -49,7 +51,7 @@ def inspect_run(folder: Path) -> tuple[RunRecord, str]:
     if not path.is_file():
         raise HearingAidError(f"{folder}: is not a run, since it has no {RECORD_NAME}.")
     content = path.read_bytes()
-    run = parse_record(RunRecord, content, path)
+    run = parse_record(RunRecord, content, path, migrations.run)
     if not seal.is_file():
         # Version 1 sealed a run only when it finished.
         if run.finished or json.loads(content).get("format_version") != 1:
@@ -65,8 +67,13 @@ def read_record(kind: type[Record], path: Path) -> Record:
     return parse_record(kind, path.read_bytes(), path)
 
 
-def parse_record(kind: type[Record], content: bytes, path: Path) -> Record:
+def parse_record(
+    kind: type[Record], content: bytes, path: Path, migration: Callable[[Any], Any] | None = None
+) -> Record:
+    """`migration` turns the JSON of format version 1 into today's."""
     try:
+        if migration and re.search(rb'"format_version":\s*1\b', content):
+            return kind.model_validate(migration(json.loads(content)))
         return kind.model_validate_json(content)
     except ValidationError as error:
         faults = {".".join(map(str, details["loc"])): details for details in error.errors()}
@@ -79,7 +86,7 @@ def parse_record(kind: type[Record], content: bytes, path: Path) -> Record:
         raise HearingAidError(
             f"{path}: is damaged ({key}: {details['msg']}). Restore it from a copy."
         ) from error
-    except (LookupError, TypeError, AttributeError) as error:  # A migration met what no release wrote.
+    except (LookupError, TypeError, AttributeError, ValueError) as error:  # No release wrote this.
         raise HearingAidError(f"{path}: is damaged ({error!r}). Restore it from a copy.") from error
 
 

@@ -19,9 +19,7 @@ _FIGURES = {
 """The measure and the reading that each figure of a bench procedure has become."""
 
 
-def run(stored: Any) -> Any:
-    if not _is_version_1(stored):
-        return stored
+def run(stored: Json) -> Json:
     table = json.loads(files(__package__).joinpath("version_1_measures.json").read_text(encoding="utf-8"))
     ids = {one["name"]: one["id"] for measure in table.values() for one in measure["quantities"]}
     return stored | {
@@ -35,9 +33,7 @@ def run(stored: Any) -> Any:
     }
 
 
-def baseline(stored: Any) -> Any:
-    if not _is_version_1(stored):
-        return stored
+def baseline(stored: Json) -> Json:
     takes = stored["takes"]
     return stored | {
         "format_version": 2,
@@ -48,12 +44,8 @@ def baseline(stored: Any) -> Any:
     }
 
 
-def detector_baseline(stored: Any) -> Any:
-    return stored | {"format_version": 2} if _is_version_1(stored) else stored
-
-
-def _is_version_1(stored: Any) -> bool:
-    return isinstance(stored, dict) and stored.get("format_version") == 1
+def detector_baseline(stored: Json) -> Json:
+    return stored | {"format_version": 2}
 
 
 def _rig(rig: Json) -> Json:

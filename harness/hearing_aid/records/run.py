@@ -2,13 +2,12 @@
 
 from collections.abc import Iterable
 from datetime import datetime
-from typing import Any, Literal
+from typing import Literal
 
-from pydantic import Field, JsonValue, model_validator
+from pydantic import Field, JsonValue
 
 from hearing_aid.audio.events import EARS, Ear, Event
 from hearing_aid.files.schema import Schema
-from hearing_aid.records import migrations
 from hearing_aid.records.action import DoneAction
 from hearing_aid.records.movement import Movement
 from hearing_aid.records.quantities import MeasureRecord, Point, Quantity, Readings
@@ -333,11 +332,6 @@ class RunRecord(Schema):
     items: tuple[ItemRecord, ...] = ()
     unused_baselines: tuple[str, ...] = ()
     """Of opt-in scenarios that the project no longer has."""
-
-    @model_validator(mode="before")
-    @classmethod
-    def _migrated(cls, stored: Any) -> Any:
-        return migrations.run(stored)
 
     @property
     def quantities(self) -> list[Quantity]:

@@ -1,6 +1,6 @@
 """Which audio a simulated run keeps, and how the rest comes back when a command needs it."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -59,10 +59,17 @@ def with_the_builds_audio(
                 folder = scratch / str(index)
                 made |= {one.seed: (folder, one) for one in with_audio(run, item, cases, project, folder)}
     candidates = [
-        replace(one, takes=[made.get(take.seed, (at, take)) for at, take in one.takes])
+        replace(one, takes=[_with_files(at, take, made) for at, take in one.takes])
         for one in proposal.candidates
     ]
     return replace(proposal, candidates=candidates)
+
+
+def _with_files(
+    folder: Path, take: TakeRecord, made: Mapping[int, tuple[Path, TakeRecord]]
+) -> tuple[Path, TakeRecord]:
+    folder, again = made.get(take.seed, (folder, take))
+    return folder, again.model_copy(update={"sound": take.sound})
 
 
 def lacks_audio(item: ItemRecord) -> bool:

@@ -13,8 +13,8 @@ from hearing_aid.analysis.measures import Measure
 from hearing_aid.audio.events import Ear
 from hearing_aid.errors import HearingAidError
 from hearing_aid.files import file_sha256, text_sha256
+from hearing_aid.gates.judging import Judging
 from hearing_aid.gates.pooled import judge_pooled
-from hearing_aid.gates.scenario import Judging
 from hearing_aid.project.config import CONFIG_NAME, Aid, Project, Settings
 from hearing_aid.project.fitting import Fitting, case_name
 from hearing_aid.project.limits import Limits
@@ -181,9 +181,11 @@ class Plan:
         return text_sha256(self.project.rig(rig).model_dump_json(), image.is_file() and file_sha256(image))
 
     def judging(self, run_folder: Path | None) -> Judging:
-        return Judging(
-            self.baselines, self.measure_records, len(self.suite), len(self.aid.fittings), run_folder
-        )
+        rigs = self.project.settings.rigs
+        rig = next((name for name in rigs if self.project.group(name) == self.group), None)
+        target = shell_line([self.aid.name, *(["--rig", rig] if rig and len(rigs) > 1 else [])])
+        counts = len(self.suite), len(self.aid.fittings)
+        return Judging(self.baselines, self.measure_records, *counts, run_folder, target)
 
     def item(self, case: Case, model_sha256: str) -> ItemRecord:
         """Return the case's record before anything is played."""

@@ -233,7 +233,9 @@ class Player:
         if not self._unserved:
             try:
                 started, take = self._rig_session.play(programme, request.seed)
-                undone = len(take.actions) < len(programme.actions)
+                # An aid may well lack a program. One that refuses a volume or a restart is broken.
+                asks_program = all(one.program is not None for one in programme.actions)
+                undone = asks_program and len(take.actions) < len(programme.actions)
                 if not undone or {one.code for one in take.problems} != {"driver-failed"}:
                     return started, take
                 self._unserved = take.problems[0].message

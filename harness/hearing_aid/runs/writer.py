@@ -235,6 +235,9 @@ def _resumable(plan: Plan, folder: Path) -> RunRecord:
         "the aid's firmware or profile, a scenario, a limit or the group of rigs has changed since": (
             run.config_sha256 != plan.config_sha256
         ),
+        "a take that was spoiled has been deleted or edited": any(
+            _hides_a_take(one, folder) for one in run.items
+        ),
         "its takes have become the baseline, and would be compared with themselves": any(
             (take.started, take.seed) in accepted for item in run.items for take in item.takes
         ),
@@ -246,6 +249,13 @@ def _resumable(plan: Plan, folder: Path) -> RunRecord:
     if why := next((why for why, changed in changes.items() if changed), None):
         raise HearingAidError(f"{folder}: cannot be resumed, because {why}. Start a new run.")
     return run
+
+
+def _hides_a_take(item: ItemRecord, folder: Path) -> bool:
+    """The files of single takes have no seal. Without its spoiled takes, an item would get a second try."""
+    spoiled = [take for take in item.takes if take.problems]
+    stored = disk.read_take_records(folder, item.name) if spoiled else []
+    return any(take not in stored for take in spoiled)
 
 
 def _refuse_if_no_room(folder: Path, needed_bytes: float) -> None:

@@ -56,6 +56,7 @@ def accept(
     reason: Reason,
     by: By,
     scenarios: Scenarios = None,
+    new: Annotated[bool, typer.Option("--new", help="Only scenarios that have no baseline yet.")] = False,
     accept_failed: AcceptFailed = False,
     dry_run: Annotated[
         bool, typer.Option("--dry-run", help="Show the difference and change nothing.")
@@ -71,7 +72,7 @@ def accept(
     from hearing_aid_scenarios import BUILT_IN
 
     project = load_project(find_config([Path(), *runs]))
-    proposal = accepting.propose(project, runs, scenarios or ())
+    proposal = accepting.propose(project, runs, scenarios or (), new=new)
     store = proposal.store
     simulated = "SIMULATED. " if proposal.runs[0].simulated else ""
     typer.echo(f"{simulated}Firmware {proposal.firmware} as the baseline of {store.aid} on {store.group}:")
@@ -80,11 +81,11 @@ def accept(
         [(one.item.name, one.note, one.before, one.after) for one in proposal.candidates],
     )
     for warning in proposal.warnings():
-        typer.echo(f"WILL GO RED: {warning}")
+        typer.echo(warning)
     if proposal.with_detector:
         typer.echo(f"detector: {proposal.runs[0].model.name}, MCC {proposal.runs[0].model.mcc:.3f}")
     for name in proposal.left_out:
-        typer.echo(f"{name}: left out, since it is invalid")
+        typer.echo(f"{name}: left out, since it has no valid takes")
     for name, gates in proposal.failures.items():
         typer.echo(f"{name}: FAILED on {gates}")
     if any(len(one.after) < STEADY_TAKES and one.conditions.movements for one in proposal.candidates):
@@ -123,14 +124,14 @@ def show(
 
 
 @app.command()
-def pin(aid: AidName, reason: Reason, by: By, rig: Rig = None) -> None:
+def pin(aid: AidName, reason: Reason, by: By, scenarios: Scenarios = None, rig: Rig = None) -> None:
     """Pin today's baseline as the release. Runs are then compared with both, which exposes slow creep."""
     from hearing_aid.baselines import upkeep
     from hearing_aid.project.config import load_project
     from hearing_aid.records.baselines import Approval
 
     store = _store(load_project(), aid, rig)
-    pinned = upkeep.pin(store, Approval(by=by, reason=reason))
+    pinned = upkeep.pin(store, Approval(by=by, reason=reason), scenarios or ())
     typer.echo(f"Pinned {len(pinned)} scenarios. Commit {store.home}.")
 
 
