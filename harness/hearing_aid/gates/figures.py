@@ -26,7 +26,7 @@ def judge_figure(
             return result.model_copy(update={"message": f"Some of the {ear} ear's figures have no value."})
         return result
     unknown = now & before - {None}  # At these points of a curve, both sides hold only noise.
-    filled = Pair(*(_filled(quantity, takes, ear, unknown) for takes in (pair.run, pair.baseline)))
+    filled = Pair(_filled(quantity, pair.run, ear, unknown), _filled(quantity, pair.baseline, ear, unknown))
     result = judge_quantity(quantity, filled, ear, risk, habit)
     if result.point in before:
         result = result.model_copy(update={"baseline": None, "improved": False})

@@ -28,7 +28,10 @@ def read_response(path: Path, most_at_1_khz_db: float) -> dict[float, float]:
             raise HearingAidError(f"{row.place}: {scale * hz:g} Hz comes twice. Keep one.")
     response = dict(sorted(response.items()))
     if not response or min(response) > _NEEDED_HZ[0] or max(response) < _NEEDED_HZ[1]:
-        raise HearingAidError(f"{path}: must reach from {_NEEDED_HZ[0]} to {_NEEDED_HZ[1]} Hz. Add rows.")
+        raise HearingAidError(
+            f"{path}: must reach from {_NEEDED_HZ[0]} to {_NEEDED_HZ[1]} Hz. "
+            "Add rows, and write frequencies with no separator of thousands."
+        )
     if abs(level_db := float(np.interp(1000, list(response), list(response.values())))) > most_at_1_khz_db:
         raise HearingAidError(
             f"{path}: has {level_db:+.1f} dB at 1000 Hz. Give the deviation from a flat response, "
