@@ -114,6 +114,14 @@ class Firmware:
         with_levels = tuple(one.model_copy(update={"sound": own.sound}) for one, own in pairs)
         return judged.model_copy(update={"takes": with_levels})
 
+    def fails_with(self, item, more):
+        """Return True if an item that got more takes would have failed with only so many more."""
+        count = next(case.scenario.repeats for case in self.cases if case.name == item.name) + more
+        if len(item.takes) <= count or not item.is_whole:
+            return item.verdict != "passed"
+        fewer = item.model_copy(update={"takes": item.takes[:count]})
+        return judge_scenario(fewer, self.plan.judging(None)).verdict != "passed"
+
     def totals(self, case, item):
         return take_totals(case.scenario, Limits.model_validate(item.limits))
 

@@ -76,11 +76,13 @@ class Family:
 
 def nights(family, title, aid, seeds):
     reds, gates, lengths_s, howls = 0, Counter(), [], []
+    cut_short = Counter()
     with family.firmware(**aid) as firmware:
         for seed in seeds:
             items = firmware.night(seed)
             reds += any(item.verdict != "passed" for item in items)
             gates.update({gate.gate for gate in red_gates(items)})
+            cut_short.update(n for n in range(4) if any(firmware.fails_with(one, n) for one in items[:-1]))
             lengths_s.append(played_s(items))
             howls += [gate.value / gate.baseline for gate in items[-1].gates[:1] if gate.baseline]
             told = [f"{item.name}: {gate.message}" for item in items for gate in red_gates([item])]
@@ -89,6 +91,7 @@ def nights(family, title, aid, seeds):
         f"{family.name}, {title}: red on {reds} of {len(seeds)} nights {dict(gates)}.",
         f"Sound: {fmean(lengths_s):.0f} s on average, {max(lengths_s):.0f} s at most.",
         f"Howl: {fmean(howls or [0]):.2f} of the baseline's.",
+        f"Red scenarios with at most 0 to 3 more takes: {[cut_short[n] for n in range(4)]} nights.",
     )
 
 

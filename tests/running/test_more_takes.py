@@ -83,6 +83,18 @@ def test_an_action_that_the_aid_refuses_is_named_and_fails_once_it_was_served(ow
     assert own.pytest("-k", "wind", aid="refusing").items["wind"].message.startswith("action: ")
 
 
+def test_a_scenario_can_restart_the_aids_before_each_take(own, monkeypatch):
+    def restarts():
+        calls = []
+        monkeypatch.setattr(Player, "restart_aids", lambda *arguments, **options: calls.append(options))
+        own.pytest("-k", "wind")
+        return len(calls)
+
+    assert restarts() == 0
+    own.write("scenarios/wind.toml", 'audio = "wind.flac"\nrestart_first = true')
+    assert restarts() == 2
+
+
 def test_only_a_scenario_that_adapts_is_turned_down_to_the_cap(own):
     own.edit("simulated = true", "simulated = true\nmax_level_db_spl = 85")
     own.write("scenarios/wind.toml", 'audio = "wind.flac"\nlevel_db_spl = 90\nadapts = true')

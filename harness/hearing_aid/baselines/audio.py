@@ -54,5 +54,7 @@ def _simulated(
         for take in takes:
             if take.repeat == 1:  # Another run begins here.
                 rig.prepare(case.fitting)
+            if programme.restart_first:
+                rig.restart_aids()
             actions = () if take.unserved else programme.actions
             yield rig.play(programme.audio, programme.movements, take.seed, actions)

@@ -47,6 +47,7 @@ class Programme:
     in_test_box: bool = False
     """Whether its take needs the reference microphone, and keeps what that heard."""
     adapts: bool = False
+    restart_first: bool = False
 
 
 def _lower_case(table: Any) -> Any:
@@ -70,6 +71,7 @@ class Scenario(Schema):
         None, description="On a simulated rig, this replaces the fitting's earmould."
     )
     adapts: bool = Field(False, description="To the rig's cap, and to actions that cannot be done.")
+    restart_first: bool = Field(False, description="Before each take, so that no howl spills into it.")
     repeats: int = Field(ge=1, le=MOST_REPEATS)
     tags: Annotated[tuple[Tag, ...], BeforeValidator(listed)] = ()
     requirements: Names = ()
@@ -170,13 +172,14 @@ class Scenario(Schema):
             self.actions,
             self.in_test_box,
             self.adapts,
+            self.restart_first,
         )
 
     def stimulus_sha256(self) -> str:
         """Return a hash of the files' bytes, since decoded Ogg and MP3 samples differ between platforms."""
         files = [file_sha256(path) for path in self.files]
         recipe = self.model_dump_json(
-            include={"generate", "start_s", "duration_s", "snr_db", "actions", "procedure"},
+            include={"generate", "start_s", "duration_s", "snr_db", "actions", "restart_first", "procedure"},
             exclude_defaults=True,
         )
         return text_sha256(*files, recipe)

@@ -212,6 +212,8 @@ class Player:
         self._tries[request.key] += 1
         try:
             self._ready_rig()
+            if request.programme.restart_first:
+                self.restart_aids(None, reload=False)
             self.set_volume(request.volume_db)
             started, take = self._play(request)
         except RigError as error:
