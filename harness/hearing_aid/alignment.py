@@ -42,7 +42,7 @@ class Alignment:
 def find_lags(
     recorded: np.ndarray, reference: np.ndarray, least: int, most: int
 ) -> list[tuple[float, float]]:
-    """Per channel, the lag in frames between `least` and `most`, and the confidence in it.
+    """Return each channel's lag in frames, between `least` and `most`, and the confidence in it.
 
     Takes power spectrograms: `recorded` (channels, frames, bins) and `reference` (frames, bins).
     """
@@ -76,7 +76,9 @@ def _peaks(curve: np.ndarray, rivals: np.ndarray) -> list[int]:
 
 
 def _right_turn(heard: np.ndarray, played: np.ndarray, lags: np.ndarray, peaks: list[int]) -> int:
-    """Choose among the peaks of a loop or of periodic music, whose heights turn on where the frames fall.
+    """Choose the true lag among the correlation peaks of a loop or of periodic music.
+
+    Their heights cannot decide, because they depend on where the frames fall.
 
     Two lags are compared only at the times for which they predict different sound, such as the start and
     the end of a loop. If there are none, the lag nearer to the middle of the range wins.
@@ -114,7 +116,7 @@ def _contours(bands: np.ndarray) -> np.ndarray:
 
 
 def _levels(bands: np.ndarray, floor: float) -> np.ndarray:
-    """Each band's log power over this share of its mean. Silence is 0."""
+    """Return each band's log power, relative to `floor` times its mean. Silence gives 0."""
     means = np.full((1, bands.shape[-2]), 1 / bands.shape[-2], dtype=np.float32) @ bands
     levels = bands * (1 / (means * floor + np.float32(means.mean() * 1e-5 + 1e-30)))
     levels += 1
@@ -122,7 +124,7 @@ def _levels(bands: np.ndarray, floor: float) -> np.ndarray:
 
 
 def _changes(bands: np.ndarray) -> np.ndarray:
-    """Each band's rises and falls, limited so that no single onset decides."""
+    """Return each band's rises and falls, limited so that no single onset decides."""
     levels = _levels(bands, 1e-3)
     changes = np.zeros_like(levels)
     np.subtract(levels[..., 2:, :], levels[..., :-2, :], out=changes[..., 1:-1, :])
@@ -155,7 +157,7 @@ class _Correlation:
         self.fair[:, [0, -1]] = -np.inf  # the outer lags serve only to interpolate
 
     def score(self, channel: int, index: int) -> float:
-        """The correlation in units of what chance gives, where both sounds change as much as these do."""
+        """Return the correlation, relative to what chance gives for sounds that change as much."""
         lag = self._lags[index]
         heard, played = self._heard_energy[channel, max(lag, 0) :], self._played_energy[max(-lag, 0) :]
         chance = np.sqrt(3 * (heard[: len(played)] @ played[: len(heard)]) / self._bands + 1)
@@ -163,7 +165,10 @@ class _Correlation:
 
 
 def align(recording: Sound, reference: Sound) -> list[Alignment]:
-    """One alignment per channel. Drift is measured in recordings over 20 s, on up to eight stretches."""
+    """Return one alignment for each channel.
+
+    Drift is measured in recordings over 20 s, on up to eight stretches.
+    """
     frames = frame_count(recording.length / recording.rate_hz)
     count = min(-(-frames // _STRETCH_FRAMES), _MAX_STRETCHES)
     length = min(frames, _STRETCH_FRAMES)
@@ -187,7 +192,7 @@ def align(recording: Sound, reference: Sound) -> list[Alignment]:
 
 
 def _fit(times_s: np.ndarray, lags_s: np.ndarray, confidences: np.ndarray) -> Alignment:
-    """A line through the stretches that agree with the surest one."""
+    """Fit lag and drift to the stretches that agree with the most confident one."""
     best = confidences.argmax()
     agree = np.abs(lags_s - lags_s[best]) <= np.abs(times_s - times_s[best]) * _MAX_DRIFT + FRAME_S
     agree &= confidences >= 0.5

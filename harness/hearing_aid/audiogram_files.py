@@ -27,7 +27,10 @@ class _Point(NamedTuple):
 
 
 def load_audiograms(name_or_path: str | Path, folder: Path = Path()) -> tuple[Audiogram, Audiogram]:
-    """Left and right. A path is relative to `folder`. Thresholds that name no ear are for both."""
+    """Return the left and right audiogram.
+
+    A path is relative to `folder`. Thresholds that name no ear are for both.
+    """
     if standard := STANDARD_AUDIOGRAMS.get(str(name_or_path).strip().upper()):
         return standard, standard
     path = folder / name_or_path
@@ -54,7 +57,7 @@ def _refuse_other_formats(path: Path) -> None:
 
 
 def load_audiogram(name_or_path: str | Path, ear: Ear | None) -> Audiogram:
-    """One ear, which need not be named where both are alike."""
+    """Return one ear's audiogram. The ear need not be named if both are the same."""
     left, right = load_audiograms(name_or_path)
     if ear is None and left != right:
         raise HearingAidError(f"{name_or_path}: the ears differ; choose one with --ear")
@@ -95,7 +98,7 @@ def _hertz(cell: str) -> float | None:
 
 
 def _ears(heading: str) -> tuple[Ear, ...]:
-    """The ears whose air-conduction thresholds stand under this heading."""
+    """Return the ears whose air-conduction thresholds stand under this heading."""
     found = words(heading)
     named = tuple(ear for ear in EARS if found & _EAR_WORDS[ear])
     return () if found & _OTHER_MEASURES else named or (EARS if found & _THRESHOLD_WORDS else ())
@@ -116,7 +119,7 @@ def _frequency_column(header: list[str]) -> int | None:
 
 
 def _csv_points(path: Path) -> Iterator[_Point]:
-    """Frequencies run across, with a row an ear; or down, with a column an ear or a column of ears."""
+    """Yield the points of a table that has a row for each ear, a column for each, or a row for each point."""
     header, *rows = read_table(path, _is_header, "frequency_hz,left,right")
     for row in rows:
         if row.cells != header.cells:
@@ -140,7 +143,7 @@ def _row_down(header: list[str], row: Row) -> Iterator[_Point]:
 
 
 def _toml_points(path: Path) -> Iterator[_Point]:
-    """An ear is a list beside `frequencies_hz`, or a table from frequency to threshold."""
+    """Yield each ear's points, from a list beside `frequencies_hz` or from a table by frequency."""
     table = read_toml(path)
     frequencies = next((table.pop(key) for key in list(table) if words(key) & _FREQUENCY_WORDS), None)
     for key, values in table.items():

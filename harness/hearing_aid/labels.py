@@ -58,7 +58,10 @@ def read_unknown(path: Path) -> frozenset[Kind]:
 
 
 def read_labels(path: Path) -> list[Event]:
-    """The artefacts in a label file, ordered by start. Labels that are only notes are logged and left out."""
+    """Return the artefacts in a label file, ordered by start.
+
+    Labels that are only notes are logged and left out.
+    """
     if path.stat().st_size > LARGEST_FILE_BYTES:
         raise HearingAidError(f"{path}: over {LARGEST_FILE_BYTES // 10**6} MB, too large for a label file")
     try:
@@ -83,7 +86,10 @@ def read_labels(path: Path) -> list[Event]:
 
 
 def _title_rows(lines: list[str]) -> int:
-    """How many lines to pass over. Prose with no label after it is no title: it must not read as clean."""
+    """Return the number of title lines.
+
+    Text with no label after it is not a title, or it would read as clean.
+    """
     for index, line in enumerate(lines):
         damaged_label = any(kind in line.casefold() for kind in KINDS) and re.search(r"\d[.,]\d|\t\d", line)
         if re.match(rf'"?({_LIKE_A_NUMBER}|\\)', line) or damaged_label:
@@ -92,7 +98,7 @@ def _title_rows(lines: list[str]) -> int:
 
 
 def _fields(line: str) -> list[str]:
-    """Audacity separates with tabs; a file from a spreadsheet or a keyboard may not."""
+    """Split a line at its tabs, or at the separators that a spreadsheet or a person may use instead."""
     marked = re.match(r"[^\s;|]* *([\t;|])", line)
     if not marked and not _COMMA_SEPARATED.match(line):
         return line.split(maxsplit=2 if re.match(rf"\S+\s+{_LIKE_A_NUMBER}", line) else 1)
@@ -136,7 +142,7 @@ def _number(field: str) -> float:
 
 
 def _meaning(text: str) -> list[tuple[Kind, Ear | None]]:
-    """The artefacts and ears that a label's text names; none for a note."""
+    """Return the artefacts and ears that a label's text names. A note names none."""
     words = set() if text.startswith("#") else set(re.findall(r"[^\W\d_]+", text.casefold()))
     kinds = [kind for kind in KINDS if kind in map(_KIND_WORDS.get, words)]
     ears = [ear for ear in EARS if ear in map(_EAR_WORDS.get, words)]

@@ -61,7 +61,7 @@ class Collecting:
         )
 
     def pytest_ignore_collect(self, collection_path: Path) -> bool | None:
-        """Years of results would take long to search for tests."""
+        """Leave out folders of stored results, which would take long to search for tests."""
         return is_run(collection_path) or None
 
     def pytest_collect_file(self, file_path: Path, parent: pytest.Collector) -> Suite | None:

@@ -23,7 +23,7 @@ class HearingAid:
         """Why a take was invalid. It spoils the test even if the test catches it."""
 
     def play(self, scenario: str | None = None, *, volume_db: float = 0, **keys: Any) -> list[TakeRecord]:
-        """One valid take for each repeat.
+        """Play a scenario, and return one valid take for each repeat.
 
         The keys are those of a scenario file, with paths relative to the project. With the name of one of
         the project's scenarios, they replace its own. `volume_db` is relative to the aid's setting.

@@ -62,7 +62,7 @@ class Inventory:
             self.tests.setdefault(self._names.of_item(item), item)
 
     def _collectors(self, session: pytest.Session, file: Path) -> Sequence[pytest.Collector]:
-        """A file that the lab has told pytest to ignore is imported only if it may use the aid."""
+        """Return the file's collectors. An ignored file is imported only if it may use the aid."""
         opened = (one for one in self._children if isinstance(one, pytest.Directory))
         folders = {self._names.of_path(one.path): one for one in opened}
         steps = [file]
@@ -110,7 +110,7 @@ class Inventory:
             self.unread[name] = written_requirements(path)
 
     def _refuse_if_a_conftest_is_cut_off(self, files: set[Path]) -> None:
-        """Without its fixtures, custom tests would look like ordinary ones."""
+        """Refuse a conftest.py that pytest did not load. Its custom tests would look like ordinary ones."""
         loaded = set(map(self._names.of_path, plugin_files(self._config)))
         for conftest in sorted({folder / "conftest.py" for file in files for folder in file.parents}):
             if not conftest.is_file() or (name := self._names.of_path(conftest)) in loaded:

@@ -56,7 +56,7 @@ class Names:
 
 
 def _as_pytest_reaches(config: pytest.Config, root: Path) -> Path:
-    """pytest follows no links in a path. A folder that it reached by two paths would be collected twice."""
+    """Return the project's folder as pytest spells it, so that a linked one is not collected twice."""
     here = config.invocation_params.dir
     starts = [config.rootpath, here, *(_normal(here / arg.split("::")[0]) for arg in config.args)]
     reached = [folder for start in starts for folder in (start, *start.parents) if folder.is_dir()]

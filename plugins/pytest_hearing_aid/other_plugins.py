@@ -22,7 +22,7 @@ class TryingOnce:
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtest_protocol(self, item: pytest.Item, nextitem: pytest.Item | None) -> bool:
-        """Only the first answer to this hook counts, and we answer with pytest's plain way."""
+        """Run the test once, in pytest's usual way. Only the first answer to this hook counts."""
         # pytest-retry works in another hook, and goes by this marker.
         if item.config.pluginmanager.has_plugin("pytest-retry"):
             item.add_marker(pytest.mark.flaky(condition=False), append=False)

@@ -31,6 +31,6 @@ def show(report: pytest.TestReport, verdict: Verdict, longrepr: object) -> None:
 
 
 def _is_failed_assertion(error: pytest.ExceptionInfo[BaseException]) -> bool:
-    """`pytest.fail` and `pytest.raises` count as assertions, but pytest-timeout calls the first too."""
+    """Return True for `assert`, `pytest.fail` and `pytest.raises`, but not for pytest-timeout."""
     timed_out = any(entry.name == "timeout_sigalrm" for entry in error.traceback)
     return error.errisinstance((AssertionError, pytest.fail.Exception)) and not timed_out

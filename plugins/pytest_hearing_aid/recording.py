@@ -21,7 +21,7 @@ _COLOURS = {"passed": "green", "failed": "red", "invalid": "red", "incomplete": 
 
 
 def remove_old_junit(config: pytest.Config) -> None:
-    """A run that is refused or killed writes no JUnit XML. Last night's file must not speak for it."""
+    """Remove the last run's JUnit XML, which would pass for that of a refused or killed run."""
     if named := config.getoption("xmlpath", None):
         path = config.invocation_params.dir / Path(os.path.expandvars(named)).expanduser()
         if path.is_file() and not path.is_symlink():
@@ -71,7 +71,7 @@ class Recording:
 
     @pytest.hookimpl(optionalhook=True, trylast=True)
     def pytest_handlecrashitem(self, crashitem: str, report: pytest.TestReport) -> None:
-        """A worker that dies takes its item's record with it. That says nothing of the firmware."""
+        """Record the item of a dead worker as invalid, since that says nothing about the firmware."""
         name = self._names.of_nodeid(crashitem)
         if name in self._layout.items:
             item = self._layout.blank_record(name)
@@ -84,7 +84,7 @@ class Recording:
 
     @pytest.hookimpl(wrapper=True)
     def pytest_runtestloop(self) -> Generator[None, object, object]:
-        """The pooled item needs every scenario's record, and only this process has them all."""
+        """Judge the pooled items after the others. Only this process has every scenario's record."""
         result = yield
         writer = self._writer
         for item in writer.finished_earlier:
@@ -138,7 +138,7 @@ class Recording:
             )
 
     def _why_no_pass(self) -> str:
-        """A lost item, a skipped file or a failure in an earlier sitting would leave pytest green."""
+        """Return why the run must not pass, where pytest itself may have seen no failure."""
         run = self._writer.run
         if red := [item.name for item in run.items if item.verdict != "passed"]:
             return f"The run has items that did not pass: {some_of(red)}."

@@ -33,7 +33,7 @@ class Sources:
 
     @cached_property
     def _leading_to_the_aid(self) -> tuple[set[str], set[Path]]:
-        """The names of such fixtures and classes, and the folders in which one is used unasked."""
+        """Return the fixtures and classes that use the aid, and the folders where one is autouse."""
         files = {*self._files, *plugin_files(self._config)}
         names: set[str] = set()
         autouse_folders: set[Path] = set()

@@ -34,7 +34,7 @@ class Layout:
         return case.scenario.requirements if case else ()
 
     def rank(self, item: pytest.Item) -> tuple[bool, int]:
-        """Sorted by this, one fitting's tests come together, and the pooled items last."""
+        """Return a sort key that keeps one fitting's tests together, and puts the pooled items last."""
         is_pool = isinstance(item, SuiteItem) and item.name in self.pools
         fitting = fitting_of(item)
         return is_pool, self.fittings.index(fitting) if fitting in self.fittings else len(self.fittings)

@@ -64,7 +64,7 @@ class Distributing:
         node.workerinput["hearing_aid"] = {"line": line, "setup": setup.model_dump_json()}
 
     def _answer(self, line: Any, request: tuple[str, Any]) -> None:
-        """On execnet's thread, which takes a worker's messages in order: takes come before their report."""
+        """Answer on execnet's thread. It keeps messages in order, so takes come before their report."""
         writer, (verb, argument) = self._writer, request
         handlers: dict[str, Any] = {
             "begin": lambda text: writer.begin(RunStart.model_validate_json(text)),

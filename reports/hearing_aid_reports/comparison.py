@@ -102,7 +102,7 @@ def _rank(change: Change) -> tuple[float, float]:
 
 
 def _concern(change: Change) -> tuple[bool, float, float]:
-    """Within one quantity, a change for the better must not hide one for the worse."""
+    """Rank the changes of one quantity so that one for the better cannot hide one for the worse."""
     return change.is_worse and change.size >= 1, *_rank(change)
 
 

@@ -53,7 +53,7 @@ def _gate_findings(run: RunRecord) -> Iterator[Finding]:
 
 
 def _problem_findings(run: RunRecord) -> Iterator[Finding]:
-    """A problem that fails a gate is among that gate's findings."""
+    """Yield the problems of rigs and takes. One that fails a gate is among that gate's findings instead."""
     groups: dict[tuple[str, str], list[tuple[Problem, str]]] = defaultdict(list)
     for rig in run.rigs:
         for problem in rig.problems:

@@ -57,7 +57,7 @@ def columns(items: Iterable[ItemRecord]) -> list[str]:
 
 
 def _is_telling(gate: GateResult) -> bool:
-    """A missing baseline already shows in the verdict."""
+    """Return True if the gate applies, and is not a missing baseline, which the verdict already shows."""
     return gate.outcome != "not applicable" and gate.gate != "baseline"
 
 

@@ -41,7 +41,7 @@ def failure_spots(run: RunRecord) -> Spots:
 
 
 def _spot(gate: GateResult, item: ItemRecord, take: TakeRecord) -> Spot:
-    """A gate may name no ear or no time. The take's events then fill them in."""
+    """Return where to listen. If the gate names no ear or no time, the take's events give them."""
     at_s = gate.worst_at_s
     rising = [one for sweep in volume_sweeps(item) for one in sweep if one.recording]
     # A search leads to its first step with an artefact, unless the gate is about the judged take itself.

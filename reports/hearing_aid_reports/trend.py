@@ -50,7 +50,7 @@ class History:
 
     @property
     def urgency(self) -> tuple[int, int]:
-        """What is still red comes first, oldest first. Then comes what was mended last."""
+        """The sort key: open failures first, oldest first, and then the most recent fixes."""
         if not self.regression:
             return 2, 0
         fixed = self.regression.fixed
@@ -198,5 +198,5 @@ def _charts(case: History, nights: list[Night], quantities: dict[str, Quantity])
 
 
 def _beside_margin(quantity: Quantity, values: Sequence[float]) -> tuple[float, float]:
-    """The axis spans at least a margin, so that noise does not look like a change."""
+    """Return an axis range of at least one margin, so that noise does not look like a change."""
     return min(values), min(values) + (1 if quantity.time_share else quantity.margin)

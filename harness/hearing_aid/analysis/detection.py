@@ -15,7 +15,7 @@ class Detector(Protocol):
         """Identifies the weights. Baselines are tied to it."""
 
     def detect(self, recording: Sound, reference: Sound | None) -> list[Event]:
-        """Events in the recording's time, ordered by start.
+        """Return the events in the recording's time, ordered by start.
 
         The recording has left and right, or one channel. The reference is what was played, at any rate and
         level, and up to 5 s early or late. Whether the recording deserves a verdict is not decided here.

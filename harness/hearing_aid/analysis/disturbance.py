@@ -22,7 +22,7 @@ _LEAST_CHANGE = 0.05  # 0.2 dB
 
 
 def periods(cues: Sequence[Cue], programme_s: tuple[float, float]) -> tuple[np.ndarray, np.ndarray]:
-    """The programme's frames during each movement, shaped (cues, frames), and those at rest."""
+    """Return the programme's frames during each movement, shaped (cues, frames), and those at rest."""
     time_s = np.arange(*map(frame_count, programme_s)) * FRAME_S
     ends_s = [cue.given_s + cue.movement.end_s - cue.movement.start_s + _LATE_S for cue in cues]
     moving = np.array(
@@ -32,7 +32,7 @@ def periods(cues: Sequence[Cue], programme_s: tuple[float, float]) -> tuple[np.n
 
 
 def disturbances(aligned: AlignedTake) -> tuple[float, ...]:
-    """Per cue, how far the ears' difference strays, as a multiple of how far it does at rest.
+    """Return how much each movement changes the difference between the ears, relative to rest.
 
     With no movement that is a little over 1. It is empty with one ear, or with too little rest to tell.
     """

@@ -110,7 +110,7 @@ def _with_context(recording: Sound, start: int, stop: int) -> tuple[int, int]:
 def read_stretch(
     recording: Sound, reference: Sound | None, start: int, stop: int, known_lag: float | None = None
 ) -> Stretch:
-    """Frames `start` to `stop`. The reference is looked for near `known_lag` first, to follow drift."""
+    """Read frames `start` to `stop`. The reference is looked for near `known_lag` first, to follow drift."""
     first, frames = _with_context(recording, start, stop)
     recording = _Buffered(recording, first - 2, first + frames + 2)
     heard = power_spectrogram(recording, first, frames, STRETCH_BINS)
@@ -146,7 +146,7 @@ def _aligned_reference(
 
 
 def _settled(found: tuple[float, float], best_lag: float, best_confidence: float) -> tuple[float, float]:
-    """One ear's lag and confidence, in the light of the surer ear's."""
+    """Return one ear's lag and confidence, corrected by those of the more confident ear."""
     lag, confidence = found
     if abs(lag - best_lag) <= 1:
         # Chance would not hit the same lag, so a weaker peak will do.
@@ -163,7 +163,10 @@ def _add_delayed(out: np.ndarray, power: np.ndarray, lag: float) -> None:
 
 
 def other_ears(heard: np.ndarray) -> np.ndarray:
-    """With no reference, each ear stands in for the other's: they share the programme, and seldom a howl."""
+    """Return each ear's other ear, or zeros for mono sound.
+
+    They serve where there is no reference: the ears share the programme, but seldom a howl.
+    """
     if len(heard) == 2:
         left, right = heard[:, ::16] + np.float32(1e-20)
         if np.log(left / right).std() > 0.3:  # else it is one ear on both channels

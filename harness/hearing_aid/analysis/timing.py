@@ -215,7 +215,10 @@ def _is_wide(spectra: np.ndarray) -> np.ndarray:
 def _arrivals(
     starts_s: np.ndarray, profiles: np.ndarray, chance: np.ndarray, around_s: np.ndarray
 ) -> list[Arrival | None]:
-    """`around_s` is the lag in the middle of the first window of each profile."""
+    """Return the lags at which each probe may have arrived, strongest first.
+
+    `around_s` is the lag in the middle of the first window of each profile.
+    """
     chance, top = chance[:, None], profiles.max(axis=1, keepdims=True)
     before, at, after = profiles[:, :-2], profiles[:, 1:-1], profiles[:, 2:]
     peaks = (at > np.maximum(top / 10, 4 * chance)) & (at >= before) & (at > after)

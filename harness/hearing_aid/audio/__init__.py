@@ -77,11 +77,11 @@ class Audio:
         return Audio(soxr.resample(self.samples, self.rate_hz, rate_hz), rate_hz)
 
     def at_level(self, level_db_spl: float) -> "Audio":
-        """The same sound in pascal, with this RMS level."""
+        """Return the same sound in pascal, with this RMS level."""
         return Audio(self.samples * (pascal(level_db_spl) / rms(self.samples)), self.rate_hz)
 
     def sha256(self) -> str:
-        """A hash of the content: equal samples can give files with different bytes."""
+        """Return a hash of the samples, since equal samples can give files with different bytes."""
         digest = hashlib.sha256(f"{self.rate_hz} {self.channels} ".encode())
         digest.update(np.ascontiguousarray(self.samples).data)
         return digest.hexdigest()
@@ -196,7 +196,7 @@ def open_audio(path: Path, channels: Sequence[int] | None = None) -> AudioFile:
 
 
 def read_audio(path: Path) -> Audio:
-    """A whole file, as it is: the caller decides what non-finite samples mean."""
+    """Read a whole file. Samples that are not finite are left for the caller to judge."""
     file = open_audio(path)
     return Audio(file._decode(0, file.length), file.rate_hz)
 

@@ -48,12 +48,12 @@ class Event:
 
 
 def frame_count(duration_s: float) -> int:
-    """How many frames have their centre before this time."""
+    """Return the number of frames that have their centre before this time."""
     return max(0, math.ceil(duration_s / FRAME_S - 1e-6))
 
 
 def to_mask(events: Iterable[Event], frames: int, kind: Kind, ear: Ear | None = None) -> np.ndarray:
-    """Frames that hold this artefact: in `ear` (events of unknown ear count), or in either ear."""
+    """Mark the frames that hold this artefact in `ear`, or in either ear. Events with no ear count."""
     mask = np.zeros(frames, dtype=bool)
     for event in events:
         if event.kind == kind and (ear is None or event.ear in (ear, None)):
@@ -62,7 +62,7 @@ def to_mask(events: Iterable[Event], frames: int, kind: Kind, ear: Ear | None = 
 
 
 def spans(mask: np.ndarray) -> np.ndarray:
-    """Start and stop frame of each stretch of True, shaped (stretches, 2)."""
+    """Return the start and stop frame of each stretch of True, shaped (stretches, 2)."""
     return np.flatnonzero(np.diff(mask, prepend=False, append=False)).reshape(-1, 2)
 
 
@@ -91,7 +91,7 @@ def to_events(mask: np.ndarray, kind: Kind, ear: Ear | None) -> list[Event]:
 
 
 def joined(pieces: Iterable[Event]) -> list[Event]:
-    """Join what the edges of stretches cut. The longer piece describes the whole."""
+    """Join events that the edges of stretches cut. The result has the properties of the longer piece."""
     pieces = sorted(pieces, key=lambda piece: piece.start_s)
     events: list[Event] = []
     for track in ((kind, ear) for kind in KINDS for ear in (*EARS, None)):

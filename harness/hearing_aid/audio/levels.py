@@ -25,12 +25,12 @@ def db(power: ArrayLike) -> np.ndarray:
 
 
 def db_spl(power: ArrayLike) -> np.ndarray:
-    """Of a mean square in pascal squared."""
+    """Return the level of a mean square that is in pascal squared."""
     return db(np.divide(power, REFERENCE_PA**2))
 
 
 def band_power(sound: Audio) -> np.ndarray:
-    """Mean square, shaped (channels, frames, bands)."""
+    """Return the mean square, shaped (channels, frames, bands)."""
     return in_bands(power_spectrogram(sound))
 
 
@@ -44,7 +44,7 @@ def frames_of(span_s: tuple[float, float]) -> slice:
 
 
 def in_stimulus_time(values: np.ndarray, frames: int, lag_s: float, drift_ppm: float = 0) -> np.ndarray:
-    """Frames of a recording, along the first axis, picked to match this many frames of the stimulus."""
+    """Return the recording's frames, along the first axis, that match this many of the stimulus."""
     picked = np.arange(frames) * (1 + drift_ppm * 1e-6) + lag_s / FRAME_S
     return values.take(np.rint(picked).astype(int), axis=0, mode="clip")
 
@@ -77,7 +77,7 @@ class Levels:
         return np.array([self.gain_db(marker) for marker in self.markers])
 
     def gain_db(self, frames: slice) -> np.ndarray:
-        """Per band; far below any real gain where the stimulus does not stand out from the noise."""
+        """Return each band's gain. It is far below any real gain where noise hides the stimulus."""
         heard = self.heard[frames].mean(axis=0)
         above_noise = np.where(heard > 2 * self.noise, heard - self.noise, 0)
         return db(above_noise / self.played[frames].mean(axis=0))

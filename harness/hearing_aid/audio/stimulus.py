@@ -41,7 +41,10 @@ def pink_noise(
 
 
 def padded(programme: Audio, lead_s: float = 0, tail_s: float = 0) -> tuple[Audio, tuple[float, float]]:
-    """The stimulus, and where the programme lies in it. Silence is added to reach `lead_s` and `tail_s`."""
+    """Return the stimulus, and where the programme lies in it.
+
+    Silence is added to reach `lead_s` and `tail_s`.
+    """
     programme = ramped(programme.resampled(max(programme.rate_hz, LOWEST_RATE_HZ)))
     rate_hz = programme.rate_hz
 

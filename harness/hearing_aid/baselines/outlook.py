@@ -28,7 +28,7 @@ def ceiling_risks(quantities: Iterable[Quantity], takes: Sequence[TakeRecord], r
 
 
 def _risk(check: Check, takes: Sequence[TakeRecord], repeats: int) -> float:
-    """A new take is expected to scatter round the mean as Student's t says."""
+    """Return the chance that one of the repeats breaks the ceiling or floor, by Student's t."""
     values = check.values(takes)
     if check.absolute is None:
         return 0

@@ -40,7 +40,7 @@ def replacing(path: Path) -> Iterator[Path]:
 
 
 def _flush(path: Path) -> None:
-    """Without this, a power cut can leave an empty file under the final name."""
+    """Write the file to the disk, so that a power cut cannot leave it empty under its final name."""
     with path.open("r+b") as file:
         os.fsync(file.fileno())
 

@@ -20,7 +20,7 @@ class Row:
 
 
 def read_table(path: Path, is_header: Callable[[list[str]], bool], example: str) -> list[Row]:
-    """The header and the rows below it, all of one length. Empty rows and `#` comments are left out."""
+    """Return the header and its rows, all of one length, without empty rows and `#` comments."""
     if path.stat().st_size > LARGEST_BYTES:
         raise HearingAidError(f"{path}: larger than {LARGEST_BYTES // 1_000_000} MB; is it the right file?")
     try:
@@ -48,12 +48,15 @@ def _fitted(row: Row, columns: int) -> Row:
 
 
 def words(cell: str) -> set[str]:
-    """The words of a heading, however it is cased and joined."""
+    """Return the words of a heading, whatever its letter case and separators."""
     return set(re.findall(r"[a-z]+", re.sub(r"(?<=[a-z]{2})(?=[A-Z])", " ", cell).lower()))
 
 
 def number(cell: str, unit: str) -> float | None:
-    """The number in a cell, or None. `unit` is a pattern that may follow it, in lower case with no spaces."""
+    """Return the number in a cell, or None.
+
+    `unit` is a pattern that may follow it, in lower case with no spaces.
+    """
     text = re.sub(r"[\s']", "", cell).lower().replace("\N{MINUS SIGN}", "-")
     text = re.sub(r"[.,](?=\d{3}[.,])", "", text).replace(",", ".")
     match = re.fullmatch(rf"([+-]?(?:\d+\.?\d*|\.\d+)(?:e[+-]?\d\d?)?)(?:{unit})?", text)

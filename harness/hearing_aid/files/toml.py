@@ -17,7 +17,7 @@ _SYNTAX_HINT = "Quote text, write decimals with a point, and write paths with fo
 
 
 def listed(value: Any) -> Any:
-    """Where a list of strings is expected, one string may stand alone."""
+    """Turn a single string into a list of one."""
     return (value,) if isinstance(value, str) else value
 
 
@@ -26,7 +26,7 @@ def lower_case(value: Any) -> Any:
 
 
 def portable(path: str) -> str:
-    """A path typed on Windows must also work on the lab's other PCs."""
+    """Return the path with forward slashes, so that it works on every system."""
     if any(character < " " for character in path):
         raise ValueError(
             f"in {path!r}, TOML took a backslash for an escape; write paths with forward slashes"
@@ -58,7 +58,7 @@ def validated(model: type[Model], table: dict[str, Any], source: Path | str, con
 
 
 def suggestion(word: str, known: Iterable[str]) -> str:
-    """The sentence that follows "unknown X"."""
+    """Return the hint that follows a message about an unknown name."""
     names = {name.lower(): name for name in known}
     close = difflib.get_close_matches(word.lower(), names, n=1)
     close = close or [name for name in names if name.startswith(word.lower())]
@@ -83,7 +83,7 @@ def _explain(model: type[BaseModel], details: ErrorDetails) -> str:
 
 
 def _where_it_belongs(model: type[BaseModel], place: tuple[int | str, ...], value: object) -> str:
-    """A key is unknown through a typing error, or since it stands under the wrong heading."""
+    """Return a hint for an unknown key, which may be misspelt or under the wrong heading."""
     *table, name = place
     keys = _keys_at(model, table)
     if table and name in model.model_fields:

@@ -65,12 +65,12 @@ def not_applicable(ear: Ear, why: str) -> GateResult:
 
 
 def programme_events(take: TakeRecord, ear: Ear) -> list[Event]:
-    """One ear's events, timed from the start of the programme."""
+    """Return one ear's events, timed from the start of the programme."""
     return [event.shifted(-_start_s(take, ear)) for event in take.events if event.ear in (ear, None)]
 
 
 def _usual(scores: Sequence[float]) -> float:
-    """The upper quartile: what has moved is out of place in take after take, and a chance artefact is not."""
+    """Return the upper quartile, so that only an artefact that is misplaced in most takes counts."""
     return round(float(np.quantile(scores, 0.75, method="higher")), 4)
 
 
@@ -79,7 +79,7 @@ def _start_s(take: TakeRecord, ear: Ear) -> float:
 
 
 def _masks(take: TakeRecord, ear: Ear, frames: int, widened_s: float = 0) -> np.ndarray:
-    """Howl and alpha during the programme, shaped (2, frames)."""
+    """Mark howl and alpha during the programme, shaped (2, frames)."""
     events = [
         replace(event, start_s=event.start_s - widened_s, end_s=event.end_s + widened_s)
         for event in programme_events(take, ear)

@@ -60,7 +60,7 @@ def decibels(power: np.ndarray) -> np.ndarray:
 
 
 def field_to_eardrum_db(frequencies_hz: ArrayLike) -> np.ndarray:
-    """What an open ear adds to a free field."""
+    """Return the gain of an open ear, from a free field to the eardrum."""
     return np.interp(np.log(np.maximum(frequencies_hz, 1)), np.log(_THIRDS_HZ), _FIELD_TO_EARDRUM_DB)
 
 
@@ -85,7 +85,7 @@ def band_audibility(
 def sii(
     speech_db: ArrayLike, noise_db: ArrayLike, threshold_db_hl: ArrayLike, importance: ArrayLike | None = None
 ) -> float:
-    """The one-third-octave SII. Each argument has 18 values, for 160 to 8000 Hz, or one for all bands.
+    """Return the one-third-octave SII. Each argument has 18 values, for 160 to 8000 Hz, or one for all bands.
 
     Speech and noise are spectrum levels (band level minus bandwidth) with any gain included. For quiet, give
     -50 dB of noise. `importance` defaults to that of average speech.

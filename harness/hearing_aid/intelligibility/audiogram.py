@@ -50,7 +50,7 @@ _NAL_PROFOUND_DB = {
 
 
 def nal_rp_gain_db(audiogram: Audiogram, frequencies_hz: ArrayLike) -> np.ndarray:
-    """Prescribed insertion gain."""
+    """Return the prescribed insertion gain."""
     average_db = audiogram.at([500, 1000, 2000]).mean()
     gain_db = 0.15 * average_db + 0.31 * audiogram.at(_NAL_HZ) + _NAL_SHAPE_DB + 0.2 * max(average_db - 60, 0)
     gain_db += [

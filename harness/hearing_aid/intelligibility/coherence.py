@@ -57,7 +57,9 @@ def csii(
     lag_s: float = 0.0,
     at_eardrum: bool = False,
 ) -> Csii:
-    """How much of `clean`, at any level, an ear gets from `heard`, in pascal. No audiogram is normal hearing.
+    """Return how much of `clean`, at any level, an ear gets from `heard`, in pascal.
+
+    With no audiogram, hearing is normal.
 
     A sound at time t in `clean` is at t + `lag_s` in `heard`, give or take 40 ms. A steady frequency shift of
     up to 60 Hz, in some bands or all, is not held against the aid. `heard` is a free-field pressure unless

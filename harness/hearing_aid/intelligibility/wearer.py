@@ -20,7 +20,7 @@ GAINS_DB = np.arange(0, 100.1, 0.5)
 
 
 def power_density(sound: Audio, window_samples: int = WINDOW_SAMPLES) -> np.ndarray:
-    """Of mono sound in pascal, per hertz re 20 µPa, shaped (frames, bins)."""
+    """Return the power per hertz re 20 µPa of mono sound in pascal, shaped (frames, bins)."""
     window = np.hanning(window_samples).astype(np.float32)
     frames = sliding_window_view(sound.resampled(RATE_HZ).samples[:, 0], window_samples)[
         :: window_samples // 2
@@ -64,11 +64,11 @@ class Wearer:
 
     @property
     def comfort_db_spl(self) -> float:
-        """The highest long-term level put up with. The rule is a design choice, not measured on listeners."""
+        """The highest long-term level that the wearer accepts. The rule is not measured on listeners."""
         return 85 + 0.4 * float(self.audiogram.at([500, 1000, 2000]).mean())
 
     def sii(self, situation: Situation, gain_db: ArrayLike) -> np.ndarray:
-        """With this flat gain, or with each of several."""
+        """Return the SII with this flat gain, or with each of several."""
         gain = np.asarray(gain_db, dtype=float)[..., None]
         thresholds = self.audiogram.at(THIRD_OCTAVES.centre_hz)
         audibility = band_audibility(
@@ -81,7 +81,7 @@ class Wearer:
         return float(gains_db[self.sii(situation, gains_db).argmax()])
 
     def sii_lost(self, situation: Situation, wanted_db: float, applied_db: ArrayLike) -> np.ndarray:
-        """Gain beyond comfort earns nothing: the wearer would turn it down."""
+        """Return the SII that the applied gain loses. Gain above the comfort limit does not count."""
         wanted, applied = (self._comfortable_db(situation, gain_db) for gain_db in (wanted_db, applied_db))
         return self.sii(situation, wanted) - self.sii(situation, applied)
 
@@ -91,7 +91,10 @@ class Wearer:
 
 
 def mix(speech: Audio, noise: Audio, snr_db: float, level_db_spl: float) -> tuple[Audio, Audio, Audio]:
-    """Speech, noise and their sum, in pascal. The two are of one length and rate; the sum has the level."""
+    """Return speech, noise and their sum, in pascal.
+
+    The inputs have the same length and rate, and the sum has the given level.
+    """
     parts = np.stack([speech.at_level(snr_db).samples, noise.at_level(0).samples])
     total = Audio(parts.sum(axis=0), speech.rate_hz)
     parts *= pascal(level_db_spl) / rms(total.samples)

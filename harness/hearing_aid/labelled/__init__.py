@@ -76,11 +76,11 @@ class Recording:
         return frozenset(KINDS).intersection(*map(read_unknown, self.label_files))
 
     def events(self) -> list[Event] | None:
-        """The union of all annotators' labels, or None if nobody has reviewed the recording."""
+        """Return the union of all annotators' labels, or None if nobody has reviewed the recording."""
         return union(itertools.chain(*self.annotations.values())) if self.label_files else None
 
     def read_labels(self, path: Path) -> list[Event]:
-        """A label file, checked against this audio. A point label stands for the shortest artefact."""
+        """Read a label file and check it against this audio. A point label becomes the shortest event."""
         events = read_labels(path)
         for event in events:
             if event.start_s > self.duration_s or not 0 <= event.end_s <= self.duration_s + OVERHANG_S:
@@ -93,7 +93,7 @@ class Recording:
 
 
 def union(events: Iterable[Event]) -> list[Event]:
-    """Overlapping events of the same artefact and ear become one."""
+    """Join overlapping events of the same artefact and ear."""
     events = sorted(events, key=lambda event: event.start_s)
     merged = []
     for key in itertools.product(KINDS, (*EARS, None)):
@@ -108,7 +108,7 @@ def union(events: Iterable[Event]) -> list[Event]:
 
 
 def find_recordings(paths: Iterable[Path]) -> list[Recording]:
-    """The recordings in these files and folders, at any depth. No audio or labels are read yet."""
+    """Return the recordings in these files and folders, at any depth. No audio or labels are read yet."""
     found: dict[Path, tuple[Path, Recording]] = {}
     listed: dict[Path, dict[str, Recording]] = {}
     paths = list(paths)
@@ -145,7 +145,7 @@ def _below(folder: Path, above: tuple[Path, ...] = ()) -> Iterator[Recording]:
 
 
 def _named_by(path: Path, listed: dict[Path, dict[str, Recording]]) -> list[Recording]:
-    """A file named on its own. References and labels pass silently: `folder/*` names them too."""
+    """Return the recording in this file. References and labels give none, since `folder/*` names them too."""
     if not path.exists():
         raise HearingAidError(f"{path}: no such file or folder")
     if path.parent not in listed:
@@ -159,7 +159,7 @@ def _visible(folder: Path) -> list[Path]:
 
 
 def _audio_by_stem(files: list[Path]) -> dict[str, list[Path]]:
-    """Audio that cannot be read is listed too, to be refused by name, unless it has been converted."""
+    """Group the audio files by name. An unreadable one is listed too, unless it has been converted."""
     audio, unreadable = defaultdict(list), {}
     for path in files:
         kind = "readable" if path.suffix.lower() in AUDIO_SUFFIXES else audio_kind(path)
@@ -171,7 +171,7 @@ def _audio_by_stem(files: list[Path]) -> dict[str, list[Path]]:
 
 
 def _in_folder(folder: Path, whole: bool) -> dict[str, Recording]:
-    """The recordings of one folder, by file name. Names match in any letter case, as on Windows."""
+    """Return the recordings of one folder, by file name. Names match in any letter case, as on Windows."""
     files = [path for path in _visible(folder) if not path.is_dir()]
     audio = _audio_by_stem(files)
     labels = defaultdict(list)
@@ -193,7 +193,7 @@ def _in_folder(folder: Path, whole: bool) -> dict[str, Recording]:
 
 
 def reviewed(recordings: Sequence[Recording]) -> list[Recording]:
-    """Those that have a label file. The others are unreviewed, which is not the same as clean."""
+    """Return the recordings that have a label file. The others are unreviewed, not clean."""
     kept = [recording for recording in recordings if recording.label_files]
     if not kept:
         raise HearingAidError(
@@ -204,12 +204,12 @@ def reviewed(recordings: Sequence[Recording]) -> list[Recording]:
 
 
 def thinned(recordings: Sequence[Recording], about_s: float) -> Sequence[Recording]:
-    """Every n-th recording, so that they last about this long at most."""
+    """Return every n-th recording, so that they last about this long at most."""
     return recordings[:: math.ceil(sum(recording.duration_s for recording in recordings) / about_s) or 1]
 
 
 def folds(recordings: Sequence[Recording], count: int, seed: int = 0) -> list[list[Recording]]:
-    """Parts of about equal length, with all recordings of a source in one part."""
+    """Split the recordings into parts of about equal length, with each source in one part."""
     by_source = defaultdict(list)
     for recording in recordings:
         by_source[recording.source].append(recording)

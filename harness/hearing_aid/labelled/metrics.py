@@ -18,14 +18,14 @@ RESAMPLES = 2000
 
 
 def classes(events: Iterable[Event], frames: int, ear: Ear | None = None) -> np.ndarray:
-    """Each frame's index into CLASSES: in `ear`, or with the ears merged by union."""
+    """Return each frame's index into CLASSES: in `ear`, or with the ears merged by union."""
     events = list(events)
     howl, alpha = (to_mask(events, frames, kind, ear) * np.uint8(CLASS_BITS[kind]) for kind in KINDS)
     return howl | alpha
 
 
 def confusion(truth: np.ndarray, predicted: np.ndarray) -> np.ndarray:
-    """Frame counts shaped (4, 4). Add matrices to pool recordings."""
+    """Return frame counts shaped (4, 4). Add matrices to pool recordings."""
     if truth.shape != predicted.shape:
         raise ValueError(f"{truth.shape} true frames against {predicted.shape} predicted")
     size = len(CLASSES)
@@ -33,7 +33,7 @@ def confusion(truth: np.ndarray, predicted: np.ndarray) -> np.ndarray:
 
 
 def mcc(matrix: ArrayLike) -> float | None:
-    """Matthews correlation over all classes. Undefined where truth or prediction holds a single class."""
+    """Return the Matthews correlation over all classes, or None if truth or prediction has one class."""
     counts = np.asarray(matrix, dtype=np.float64)
     true, predicted, total = counts.sum(axis=1), counts.sum(axis=0), counts.sum()
     spread = (true @ (total - true)) * (predicted @ (total - predicted))
@@ -41,7 +41,7 @@ def mcc(matrix: ArrayLike) -> float | None:
 
 
 def mcc_interval(matrices: Sequence[np.ndarray], seed: int = 0) -> tuple[float, float] | None:
-    """The 95% bootstrap interval over whole recordings, since frames are far from independent."""
+    """Return the 95% bootstrap interval over whole recordings, since frames are far from independent."""
     stack = np.array(matrices, dtype=np.float64)
     if len(stack) < 2 or mcc(stack.sum(axis=0)) is None:
         return None
@@ -156,7 +156,7 @@ def _touched(mask: np.ndarray, other: np.ndarray) -> tuple[np.ndarray, np.ndarra
 
 
 def scores(tallies: Sequence[Tally]) -> Scores:
-    """Scores with counts pooled over one or more recordings."""
+    """Return the scores, with counts pooled over one or more recordings."""
     total = sum(tallies[1:], tallies[0])
     return Scores(
         **dict(frame_scores(total.matrix)),

@@ -123,7 +123,7 @@ def volume_errors(session: Session, scenario: Scenario) -> Found:
 
 
 def corrections_left(session: Session, scenario: Scenario) -> Found:
-    """Day after day the wearer meets each situation, corrects the volume, and stays a while."""
+    """Let the wearer correct the volume on each day, and return how the corrections shrink."""
     settings = scenario.procedure
     assert isinstance(settings, SelfLearning)
     steps = listenings(scenario, settings)

@@ -149,7 +149,7 @@ class Project:
         return BaselineStore(folder, audio, aid.baseline, group)
 
     def choose_rigs(self, named: Sequence[str] = ()) -> list[str]:
-        """The interchangeable rigs that a run may use. Beside a real rig, the simulator must be named."""
+        """Return the rigs that a run may use. If there is a real rig, the simulator is used only by name."""
         real = [name for name, rig in self.settings.rigs.items() if not rig.simulated]
         rigs = list(dict.fromkeys(named or real or self.settings.rigs))
         if not rigs:
@@ -170,7 +170,7 @@ class Project:
 
 
 def find_config(starts: Iterable[Path] = (Path(),)) -> Path:
-    """The nearest hearing-aid.toml in or above the first of these folders that has one."""
+    """Return the nearest hearing-aid.toml in or above the first of these folders that has one."""
     for start in map(Path.absolute, starts):
         for folder in (start, *start.parents):
             if (folder / CONFIG_NAME).is_file():
@@ -181,6 +181,6 @@ def find_config(starts: Iterable[Path] = (Path(),)) -> Path:
 
 
 def load_project(path: Path | None = None) -> Project:
-    """From this file, or else the nearest one in or above the working folder."""
+    """Load the project from this file, or from the nearest one in or above the working folder."""
     path = (path or find_config()).absolute()
     return Project(path, validated(Settings, read_toml(path), path))

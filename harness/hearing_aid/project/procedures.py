@@ -14,7 +14,7 @@ from hearing_aid.records.movement import Movement
 
 
 def _existing(path: Path, info: ValidationInfo) -> Path:
-    """The context, if any, finds a path from the scenario file's folder."""
+    """Return the path of a file that must exist. The context resolves it from the scenario's folder."""
     path = info.context(path) if info.context else path
     if not path.is_file():
         raise ValueError(f"there is no file {path}")

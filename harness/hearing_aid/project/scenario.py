@@ -217,7 +217,7 @@ def _file_duration_s(path: Path) -> float:
 
 
 def _audible(path: Path, start_s: float, length_s: float) -> Audio:
-    """An offset or a slow drift is no sound: it must neither count towards the level nor be played."""
+    """Read mono sound without its offset or slow drift, which must not count towards its level."""
     whole = open_audio(path)
     start = round(start_s * whole.rate_hz)
     samples = whole.read(start, start + round(length_s * whole.rate_hz)).mean(axis=1)

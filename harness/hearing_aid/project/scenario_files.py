@@ -17,7 +17,7 @@ MOST_SCENARIOS = 10_000
 
 
 def load_scenarios(project: Project, built_in: Path) -> list[Scenario]:
-    """All of them, opt-in ones too. `built_in` is the folder of the scenarios that are shipped."""
+    """Return all scenarios, opt-in ones too. `built_in` is the folder of the shipped ones."""
     files: dict[Path, str] = {}
     for entry in project.settings.scenarios:
         files |= _files(entry, project, built_in)
@@ -45,7 +45,7 @@ def load_scenarios(project: Project, built_in: Path) -> list[Scenario]:
 
 
 def read_scenarios(path: Path, repeats: int = 3) -> list[Scenario]:
-    """One scenario; or one for each sound, where `audio` is a folder or a list."""
+    """Return the file's scenario, or one for each sound if `audio` is a folder or a list."""
     table = {"name": path.stem, "repeats": repeats} | read_toml(path)
     audio = table.get("audio")
     if isinstance(audio, str) and (folder := _resolved(audio, path.parent)).is_dir():
@@ -63,7 +63,7 @@ def read_scenarios(path: Path, repeats: int = 3) -> list[Scenario]:
 
 
 def make_scenario(table: dict[str, Any], folder: Path, source: Path | str) -> Scenario:
-    """From the keys of a scenario file, with paths relative to `folder`. Errors name `source`."""
+    """Make a scenario from a file's keys, with paths relative to `folder`. Errors name `source`."""
     paths = {
         key: _resolved(table[key], folder)
         for key in ("audio", "noise")
@@ -97,7 +97,7 @@ def _files(entry: str, project: Project, built_in: Path) -> dict[Path, str]:
 
 
 def _within(folder: Path, not_in: Collection[Path] = ()) -> dict[Path, str]:
-    """Scenario and audio files, with names that tell speech/01.wav from music/01.wav. Runs hold none."""
+    """Find scenario and audio files outside runs, with names that tell speech/01.wav from music/01.wav."""
     found = sorted(folder.rglob("*"))
     left_out = {*not_in, *(file.parent for file in found if file.name == RECORD_NAME)} - {
         folder,
@@ -114,7 +114,7 @@ def _within(folder: Path, not_in: Collection[Path] = ()) -> dict[Path, str]:
 
 
 def _is_audio(path: Path) -> bool:
-    """A sound or a scenario that cannot be read must not be passed over, or the suite would shrink unseen."""
+    """Return True for readable audio. Refuse a file that would otherwise drop out of the suite unseen."""
     kind = audio_kind(path)
     if kind == "unreadable":
         raise HearingAidError(f"{path}: cannot be read as audio. Save it as WAV or FLAC, or move it away.")
@@ -124,5 +124,5 @@ def _is_audio(path: Path) -> bool:
 
 
 def _resolved(path: str | Path, folder: Path) -> Path:
-    """A file written on Windows must also work on the lab's other PCs."""
+    """Return the full path. One that was written on Windows also works on other systems."""
     return (folder / str(path).replace("\\", "/")).resolve()

@@ -36,7 +36,10 @@ def calibrate(
     have_done: Callable[[str], None],
     tell: Callable[[str], None],
 ) -> Calibration:
-    """`have_done` returns when the user has done a task, and `tell` shows a result."""
+    """Lead the user through a calibration.
+
+    `have_done` returns when the user has done a task, and `tell` shows a result.
+    """
     if not settings.card:
         raise HearingAidError("A simulated rig needs no calibration.")
     with closing(Card(settings.card)) as card:
@@ -84,7 +87,7 @@ def calibrate(
 def _check_aids_off(
     ears: Sequence[Ear], gains_db: dict[str, np.ndarray], open_db: dict[str, np.ndarray]
 ) -> None:
-    """A skipped step would make every scenario too loud, or every working aid look dead."""
+    """Refuse a skipped step, which would make every scenario too loud or every aid look dead."""
     for ear in ears:
         if np.median(gains_db[ear]) > MOST_UNAIDED_DB:
             raise HearingAidError(f"The {ear} ear amplifies. Switch its aid off, and calibrate again.")
@@ -141,7 +144,7 @@ def _sensitivity_pa(card: Card, role: str, level_db_spl: float) -> float:
 
 
 def _tone_rms(samples: np.ndarray) -> float:
-    """The strongest tone in half a second, from 200 Hz up: mains hum is no calibrator."""
+    """Return the RMS of the strongest tone in half a second. It starts at 200 Hz, to leave out mains hum."""
     power = np.abs(np.fft.rfft(samples * np.hanning(len(samples)))[100:]) ** 2
     peak = int(power.argmax())
     return float(np.sqrt(power[max(peak - 5, 0) : peak + 6].sum() * 16 / 3) / len(samples))

@@ -38,7 +38,10 @@ FAULT_BY_ERROR = {
 
 
 def connecting() -> FileLock:
-    """JACK clients of one name that connect at the same instant collide, even on different servers."""
+    """Return the lock for opening a card.
+
+    JACK clients of one name collide if they connect at the same instant, even on different servers.
+    """
     return FileLock(Path(tempfile.gettempdir()) / f"hearing-aid-portaudio-{getpass.getuser()}.lock")
 
 
@@ -76,7 +79,7 @@ class _Child:
             card_process.receive_all(answers, self._messages)
 
     def send(self, message: Message, samples: np.ndarray | None = None) -> None:
-        """In a thread, since a frozen child would block the write. `receive` notices a dead one."""
+        """Write in a thread, since a frozen child would block the write. `receive` notices a dead child."""
 
         def write() -> None:
             assert self._process.stdin
@@ -117,7 +120,7 @@ class _Child:
 
 
 def list_devices() -> tuple[list[Device], str]:
-    """Every device, and the PortAudio version that found them."""
+    """Return every device, and the PortAudio version that found them."""
     with closing(_Child(asio=True, extra={})) as child:
         return child.devices, child.library
 

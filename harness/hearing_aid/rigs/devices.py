@@ -66,7 +66,7 @@ def suggest_card(devices: list[Device]) -> CardSettings:
         return max((rank for rank, api in enumerate(DIRECT_APIS, 1) if api in device.host_api), default=0)
 
     def same_card(source: Device, sink: Device) -> float:
-        """Windows names the two sides of a card like "Line (USB Audio)" and "Speakers (USB Audio)"."""
+        """Score how alike the names are, as in Windows' "Line (USB Audio)" and "Speakers (USB Audio)"."""
         return SequenceMatcher(None, source.name, sink.name).ratio()
 
     pairs = [
@@ -91,5 +91,5 @@ def suggest_card(devices: list[Device]) -> CardSettings:
 
 
 def lasting_name(name: str) -> str:
-    """Without the numbers that ALSA and Windows give a card anew when it is plugged in again."""
+    """Return the name without the numbers that ALSA and Windows change when a card is plugged in again."""
     return re.sub(r"(?<=\(hw:)\d+|(?<=\()\d+- ", "*", name.strip())

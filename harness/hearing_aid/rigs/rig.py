@@ -257,7 +257,7 @@ def _refuse_without_ears(rig: Rig) -> None:
 
 
 def _refuse_over(cap_db_spl: float, stimulus: Audio) -> None:
-    """Turning it down instead would test the aid at a level that the scenario does not state."""
+    """Refuse a stimulus over the cap. Turning it down would test the aid at the wrong level."""
     window = round(0.125 * stimulus.rate_hz)
     energy = np.cumsum(np.square(stimulus.samples[:, 0]), dtype=np.float64)
     level_db_spl = 10 * np.log10(np.max(energy[window:] - energy[:-window]) / window / pascal(0) ** 2)

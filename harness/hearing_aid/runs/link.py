@@ -28,10 +28,10 @@ class RunLink(Protocol):
 
     @property
     def run_folder(self) -> Path:
-        """Where they end up, perhaps on another PC. Messages point there."""
+        """The folder in which the takes end up, perhaps on another PC. Messages point there."""
 
     def begin(self, start: RunStart) -> list[str]:
-        """Gives the selected items that need not run, since an earlier sitting finished them."""
+        """Start the run, and return the selected items that were finished before it was resumed."""
 
     def add_rig(self, rig: RigRecord) -> None: ...
 

@@ -24,7 +24,7 @@ from hearing_aid.runs.writer import (
 
 
 def merge(shards: Sequence[Path], folder: Path, project: Project, scenarios: Sequence[Scenario]) -> RunRecord:
-    """The pooled item is judged here, since no shard has all scenarios. What no shard has stays missing."""
+    """Join the shards, and judge the pooled items. An item that no shard has stays missing."""
     disk.refuse_if_used(folder)
     runs = [disk.read_run(shard) for shard in shards]
     _refuse_strangers(shards, runs)
@@ -85,7 +85,7 @@ def _refuse_strangers(shards: Sequence[Path], runs: Sequence[RunRecord]) -> None
 
 
 def _write(run: RunRecord, shards: Sequence[Path], runs: Sequence[RunRecord], folder: Path) -> None:
-    """The takes are gathered aside, so a merge that fails or is killed can simply be made again."""
+    """Gather the takes in a draft folder first, so that a failed merge can be run again."""
     draft = folder / ".merging"
     shutil.rmtree(draft, ignore_errors=True)
     try:

@@ -32,7 +32,7 @@ def refuse_other_fittings(source: Path, run: RunRecord, plan: Plan) -> None:
 
 
 def copy_takes(plan: Plan, source: Path, folder: Path, names: Collection[str]) -> None:
-    """Valid takes lose what the old model found, so that they are analysed again. Invalid ones stay so."""
+    """Copy a run's takes. Valid ones lose their results and are analysed again. Invalid ones stay so."""
     assert plan.replayed
     for item in (item for item in plan.replayed.items if item.name in names):
         takes: Sequence[TakeRecord] = item.takes

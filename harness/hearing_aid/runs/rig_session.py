@@ -30,7 +30,7 @@ class RigSession:
 
     @property
     def rig(self) -> Rig:
-        """A rig that could not be had, or failed its check, is tried once and then refused each time."""
+        """The open rig. If it could not be opened or failed its check, every use raises that error."""
         if not self._rig and not self._refusal:
             try:
                 self._open()

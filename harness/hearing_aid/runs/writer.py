@@ -100,7 +100,7 @@ class RunWriter:
         """In this process the takes are in the run folder already."""
 
     def publish(self, paths: Sequence[str]) -> None:
-        """Likewise."""
+        """Do nothing, since this process writes straight into the run folder."""
 
     def add_item(self, item: ItemRecord) -> None:
         """A write that fails here, as Windows makes one under a virus scanner, is made good by `finish`."""

@@ -83,7 +83,7 @@ def verify_bundle(folder: Path) -> Verification:
 
 
 def _hashes(folder: Path) -> dict[str, str]:
-    """A link is not followed: it has no hash, so it differs from whatever is listed."""
+    """Return each file's hash. A link is not followed and has none, so it never matches the list."""
     return {
         path.relative_to(folder).as_posix(): file_sha256(path)
         if path.is_file() and not path.is_symlink()

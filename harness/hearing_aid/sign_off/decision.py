@@ -43,7 +43,7 @@ class Decision:
 
 
 def decide(run: RunRecord, waivers: Sequence[Waiver] = ()) -> Decision:
-    """A waiver excuses a failure of the firmware. Nothing excuses a measurement that proves nothing."""
+    """Decide whether the run can be signed off. A waiver excuses a failure, but never an invalid result."""
     firmware = {rig.identity.firmware for rig in run.rigs if rig.identity}
 
     def waiver_for(item: ItemRecord, gate: GateResult) -> Waiver | None:
@@ -60,7 +60,7 @@ def decide(run: RunRecord, waivers: Sequence[Waiver] = ()) -> Decision:
 
 
 def _failed(item: ItemRecord) -> list[GateResult]:
-    """An assertion in a custom test counts as the gate `test`."""
+    """Return the failed gates. An assertion in a custom test counts as the gate `test`."""
     failed = [gate for gate in item.gates if gate.outcome == "failed"]
     if item.verdict == "failed" and not failed:
         return [GateResult(gate="test", measure="assertion", outcome="failed", message=item.message)]
@@ -68,7 +68,7 @@ def _failed(item: ItemRecord) -> list[GateResult]:
 
 
 def _is_invalid(item: ItemRecord) -> bool:
-    """A failure outranks invalidity in an item's verdict, so a waiver must not hide what lies under it."""
+    """Return True if any part of the item is invalid, even if its verdict is a failure that is waived."""
     return (
         item.verdict == "invalid" or item.is_spoiled or any(gate.outcome == "invalid" for gate in item.gates)
     )

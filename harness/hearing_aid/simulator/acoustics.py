@@ -37,7 +37,7 @@ class EarAcoustics:
     ambient_db_spl: float = 25
     recorder_noise_db_spl: float = 30
     microphone_noise_db_spl: float = 26
-    """Of the microphone that a build is given. The built-in aid has its own."""
+    """The noise of the microphone that a build is given. The built-in aid has its own."""
     leak_db: float = -15
     """The gain of the low frequencies that pass the earmould."""
     leak_below_hz: float = 500

@@ -72,7 +72,7 @@ class AidedEar:
         self.switch_off()
 
     def switch_off(self) -> None:
-        """The next take gets a new aid, which settles first."""
+        """Discard the aid. The next take gets a new one, which settles first."""
         self._loops: dict[bool, AcousticLoop] = {}  # The key says whether it is the twin.
 
     @cached_property
@@ -106,7 +106,10 @@ class AidedEar:
 
     @cached_property
     def _twin_program(self) -> str | None:
-        """A canceller can ring on a tone with no feedback at all. In the twin, that would hide the howl."""
+        """Return the program without a canceller, if the build has one.
+
+        A canceller can ring on a tone with no feedback at all. In the twin, that would hide the howl.
+        """
         if not self._stand_in.setup.build:
             return None  # The built-in model's twin has no canceller.
         try:
@@ -160,7 +163,7 @@ class AidedEar:
         return Controls(self._fitting, change.program, change.volume_db)
 
     def _recorded(self, eardrum: np.ndarray, acoustics: EarAcoustics, seed: int) -> Audio:
-        """The recorder has the aid's rate, unless that is too low for the bands that are measured."""
+        """Return the recording at the aid's rate, or at a higher one if the measured bands need it."""
         if self._rate_hz >= LOWEST_RATE_HZ:
             return Audio(eardrum, self._rate_hz)
         wide = soxr.resample(eardrum, self._rate_hz, RATE_HZ)

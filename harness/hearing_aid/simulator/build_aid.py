@@ -31,7 +31,7 @@ class BuildAid:
             raise self._refusal(f"did not open: it returned {status} for the {ear} ear")
 
     def adjust(self, controls: Controls) -> None:
-        """Only what has changed is requested, so a build that is left as it starts needs no requests."""
+        """Request only what has changed, so that a build in its starting state needs no requests."""
         old, self._controls = self._controls, controls
         program_changed = controls.program != old.program
         if controls.fitting != old.fitting:

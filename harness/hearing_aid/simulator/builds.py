@@ -17,7 +17,7 @@ from hearing_aid.simulator import firmware
 
 
 def timeout_s(build: Build) -> float:
-    """An interpreter or an instruction-set simulator can be slow to start, and slow over one block."""
+    """Return the time limit of one call. Interpreters and instruction-set simulators need a longer one."""
     return build.timeout_s or (10 if build.library else 120)
 
 

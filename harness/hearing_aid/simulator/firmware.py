@@ -58,7 +58,7 @@ class ProgramEndedError(Exception):
 
 
 def _callback(step: Callable[[], None], fail: Callable[[BaseException], NoReturn]) -> Any:
-    """ctypes would print an exception and carry on, with a block of silence."""
+    """Wrap `step` for C, and give any exception to `fail`. ctypes would only print it and go on."""
 
     def call(*_: object) -> None:
         try:

@@ -76,7 +76,7 @@ def _has_moved(weights: np.ndarray, step: int) -> bool:
 
 
 def _listen(messages: BinaryIO, inbox: queue.SimpleQueue[list[Any]], loaded: list[Firmware]) -> NoReturn:
-    """This has a thread of its own, so that a build that hangs still ends when its simulator does."""
+    """Queue messages on a separate thread, so that a hung build still ends with its simulator."""
     while (line := messages.readline()) and (message := json.loads(line)) != ["end"]:
         inbox.put(message)
     for firmware in loaded:
@@ -108,7 +108,7 @@ def _live(messages: BinaryIO, channel: int, shared: Exchange, build: dict[str, A
 
 
 def main(exchange: str, forks: str) -> None:
-    """Importing numba takes most of a second. Where it is safe, each life is a fork of this process."""
+    """Run one build after another. Where it is safe, each is a fork, since importing numba is slow."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the simulator's to handle, and is no crash.
     messages, channel = os.fdopen(os.dup(0), "rb"), os.dup(1)
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)

@@ -124,7 +124,7 @@ class Surroundings:
         )
 
     def for_take(self, earmould: Earmould, ear: Ear, rate_hz: int, seed: int) -> EarAcoustics:
-        """The aids are put in anew each night, and creep a little from take to take."""
+        """Return one take's acoustics. The earmould's seat varies between runs, and less between takes."""
         if earmould is SEALED:
             return self.nominal(earmould, ear, rate_hz)
         seat_db = self._night_and_take(seed, f"seat {ear}", _SEAT_DB)
@@ -204,7 +204,7 @@ def _read_path(path: Path) -> Audio:
 
 
 def _read_room(path: Path) -> Audio:
-    """The time before the direct sound is dropped, since it would count as the aid's delay."""
+    """Read a room from its direct sound on. The time before it would count as the aid's delay."""
     room = _read_response(path)
     size = np.abs(room.samples).max(axis=1)
     start = max(int(np.argmax(size > 0.3 * size.max())) - round(_BEFORE_DIRECT_S * room.rate_hz), 0)

@@ -51,7 +51,7 @@ def _profile(density: np.ndarray) -> dict[str, float]:
 
 
 def _pitch(density: np.ndarray) -> dict[str, float]:
-    """From the autocorrelation below 2 kHz, for 80 to 400 Hz."""
+    """Return the pitch features, from the autocorrelation below 2 kHz, for 80 to 400 Hz."""
     lag_rate_hz = 8000
     size = round(lag_rate_hz / BIN_HZ)
     correlation = scipy.fft.irfft(density[:, : size // 4], size)

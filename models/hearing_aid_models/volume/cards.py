@@ -12,7 +12,7 @@ the share of the level and three percentiles of the short-time level."""
 
 
 def table(outcome: Outcome) -> str:
-    """Padded, so that it also reads well in a terminal."""
+    """Return a Markdown table, padded so that it also reads well in a terminal."""
     rows = [f"| {name:<32} | {s.mse_db2:>10.2f} | {s.sii_lost:>8.4f} |" for name, s in outcome.scores.items()]
     head = [f"| {'Learner':<32} | MSE (dB^2) | SII lost |", f"|{'-' * 34}|{'-' * 11}:|{'-' * 9}:|"]
     return "\n".join([f"{outcome.task}, with a simulated wearer. {outcome.material}.", "", *head, *rows])

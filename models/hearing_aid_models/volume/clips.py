@@ -23,7 +23,7 @@ Clips = dict[str, list[Audio]]
 
 
 def read_sound(path: Path) -> Audio:
-    """Mono, at the rate of the features."""
+    """Read a file as mono, at the rate of the features."""
     sound = read_audio(path).mono()
     if sound.duration_s < SHORTEST_S or not 0 < rms(sound.samples) < np.inf:
         raise HearingAidError(f"{path}: needs {SHORTEST_S} s or more of sound, with finite samples")
@@ -51,7 +51,10 @@ def read_clips(paths: Sequence[Path]) -> Clips:
 def training_and_test(
     paths: Sequence[Path], test_paths: Sequence[Path] | None, seed: int
 ) -> tuple[Clips, Clips]:
-    """With no `test_paths`, a quarter of the speakers or sources is held out."""
+    """Return the training and the test clips.
+
+    With no `test_paths`, a quarter of the speakers or sources is held out.
+    """
     clips = read_clips(paths)
     if test_paths:
         test = read_clips(test_paths)
@@ -73,13 +76,13 @@ def flat(clips: Clips) -> list[Audio]:
 
 
 def excerpt(clip: Audio, duration_s: float, rng: np.random.Generator) -> Audio:
-    """From a random moment at which the clip is not silent; looped where it ends."""
+    """Return an excerpt that starts at a random moment with sound. The clip is looped if need be."""
     start = rng.choice(np.flatnonzero(np.abs(clip.samples) >= rms(clip.samples) / 2))
     return Audio(np.resize(np.roll(clip.samples[:, 0], -start), round(duration_s * RATE_HZ)), RATE_HZ)
 
 
 def varied(sound: Audio, strength: float, rng: np.random.Generator) -> Audio:
-    """At another speed and through a random equaliser, so that a few clips stand for many."""
+    """Return the sound at another speed and through a random equaliser, to vary a small set of clips."""
     played_hz = round(RATE_HZ * 2 ** (strength * rng.uniform(-1, 1)))
     samples = np.resize(Audio(sound.samples, played_hz).resampled(RATE_HZ).samples, sound.length)
     octaves = np.log2(1 + np.fft.rfftfreq(sound.length, 1 / RATE_HZ) / 100)

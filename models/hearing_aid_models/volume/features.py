@@ -33,7 +33,7 @@ class CoherentLevels:
         return cls(*region_levels_db(THIRD_OCTAVES, *spectra, level_regions(noisy_cut), noisy.rate_hz))
 
     def zhou_features(self, audiogram: Audiogram, gain_db: ArrayLike) -> np.ndarray:
-        """Their equation 3, without band importance."""
+        """Return the features of Zhou's equation 3, without band importance."""
         thresholds = audiogram.at(THIRD_OCTAVES.centre_hz)
         audibility = band_audibility(
             THIRD_OCTAVES, self.speech_db + gain_db, self.distortion_db + gain_db, thresholds

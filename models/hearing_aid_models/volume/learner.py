@@ -25,7 +25,7 @@ class VolumeLearner:
     """Weights on a constant, the network's answer and its standardised inputs. Their sum is added."""
 
     def preferred_gain_db(self, sound: Audio, audiogram: Audiogram) -> float:
-        """For mono sound in pascal at the head."""
+        """Return the preferred gain for mono sound in pascal at the head."""
         terms = self._terms(with_audiogram(modulation_and_level(sound), audiogram)[None])[0]
         return float(terms[1] + (0 if self.correction is None else terms @ self.correction))
 
@@ -61,7 +61,7 @@ class VolumeLearner:
 
 
 def load_learner(path: Path | None = None) -> VolumeLearner:
-    """With no path, the shipped one."""
+    """Load the learner from this file, or the shipped one."""
     remedy = "make it with `hearing-aid volume learn` or `hearing-aid volume wide`"
     try:
         with safetensors.safe_open(path or SHIPPED, "numpy") as file:

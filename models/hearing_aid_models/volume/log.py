@@ -57,7 +57,7 @@ def read_log(
 
 
 def _role(heading: str) -> str | None:
-    """In this order, so that "volume level" is a volume and "sound level" a level."""
+    """Return what a column holds. "volume level" is a volume, and "sound level" is a level."""
     roles = (("volume", _VOLUME_WORDS), ("level", _LEVEL_WORDS), ("sound", _SOUND_WORDS))
     return next((role for role, known in roles if words(heading) & known), None)
 

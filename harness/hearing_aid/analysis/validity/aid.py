@@ -47,7 +47,10 @@ class AidLevels:
 
     @cached_property
     def _least_db(self) -> np.ndarray:
-        """The gain that only an aid can give. A tight mould leaves more room for being seated less well."""
+        """The least gain that shows a working aid.
+
+        A tight earmould needs more room, because it may leak more when it is seated again.
+        """
         return np.clip(-3, self.unaided_db + 3, self.unaided_db + 12)
 
     @cached_property
@@ -63,7 +66,7 @@ class AidLevels:
 
     @property
     def amplifies(self) -> bool:
-        """Noise reduction may hold both markers down, so the programme can show the gain too."""
+        """Whether the aid amplifies the markers or, since noise reduction may lower those, the programme."""
         if any(self.at_markers):
             return True
         played = self.levels.played[self.levels.programme].mean(axis=0)
@@ -77,7 +80,7 @@ class AidLevels:
 
     @property
     def is_flat(self) -> bool:
-        """A wire passes all bands alike."""
+        """Whether all bands have the same gain, as they have through a wire."""
         gains_db = self.levels.marker_gains_db
         return bool(gains_db.min() > -100 and np.ptp(gains_db.mean(axis=0)) < 1 and np.ptp(gains_db) < 3)
 
@@ -118,7 +121,10 @@ class AidLevels:
         return stops
 
     def _hiss_is_gone(self, start: int, stop: int, others: np.ndarray) -> bool:
-        """A compressor lowers the hiss too, so it is held against other frames with as much sound."""
+        """Return True if the aid's own noise is missing in these frames.
+
+        A compressor lowers that noise too, so it is compared with other frames that have as much sound.
+        """
         levels = self.levels
         others = others[(levels.programme.start <= others) & (others < levels.programme.stop)]
         if len(others) * FRAME_S < MARKER_S:

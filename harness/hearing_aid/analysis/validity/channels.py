@@ -44,17 +44,17 @@ class Activity:
 
     @property
     def lively(self) -> bool:
-        """It holds more than steady noise."""
+        """Whether the channel holds more than steady noise."""
         return not self.silent and bool((np.abs(self._strays_db) > 6).any(axis=1).sum() >= 3)
 
     @property
     def varied(self) -> bool:
-        """Clicks and a wandering noise floor are lively too, but their spectrum keeps its shape."""
+        """Whether its spectrum changes shape, which that of clicks or of a wandering noise floor does not."""
         return bool((np.ptp(self._strays_db, axis=1) > 10).mean() > 0.25)
 
     @property
     def wavers(self) -> bool:
-        """It changes more than chance makes a steady noise do, as the noise of a street or of rain does."""
+        """Whether its level changes more than that of steady noise, as street noise or rain does."""
         # Chance moves half of the blocks by 0.4 dB. The median is deaf to clicks, but needs 2 s.
         spread_db = np.median(np.abs(self._strays_db), axis=0)
         return len(self._strays_db) >= 2 / BLOCK_S and bool((spread_db > 0.65).sum() >= 4)

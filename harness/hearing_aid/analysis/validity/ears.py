@@ -54,7 +54,7 @@ class EarChecks:
         return np.any([to_mask(widened, len(self.heard), kind, self.ear) for kind in kinds], axis=0)
 
     def find_problem(self, rig: Testimony) -> Problem | None:
-        """A fault that the aid can make is the firmware's where the witnesses have cleared the rig."""
+        """Return this ear's first problem. On a cleared rig, one that the aid can cause is the firmware's."""
         if not self.heard.max() > self.heard.min():
             return problem("silent", f"The {self.ear} input is digital silence.", self.ear)
         if self._is_drowned():
@@ -120,7 +120,10 @@ class EarChecks:
         return found.model_copy(update={"cause": "firmware", "gate": "sound"}) if by_firmware else found
 
     def _was_asked_for(self, stop: Stop) -> bool:
-        """Any request may mute the aid for a while. A lower volume or another program may do so for good."""
+        """Return True if one of the scenario's actions explains this stop.
+
+        Any request may mute the aid for a moment. A lower volume or another program may keep it quiet.
+        """
         for done in self._take.actions:
             lasting = done.action.program is not None or (done.action.volume_db or 0) < 0
             brief = stop.came_back and stop.seen_s < done.answered_s + _ANSWER_S
@@ -152,18 +155,18 @@ class EarChecks:
         )
 
     def _follows(self, rig: Testimony) -> bool:
-        """An aid that scrambles the sound leaves too little detail to align on, but keeps the levels."""
+        """Return True if the ear's levels follow the stimulus, even if it is too scrambled to align."""
         heard = (self.levels.marker_gains_db > -60).mean(axis=1)
         return bool(heard.max() > 0.8 and (rig.heard_right or self._likeness > 0.4))
 
     def _unaligned(self, rig: Testimony) -> Problem:
-        """The ear has taken its lag from the other ear, if that one has any."""
+        """Return the problem of an ear that could not be aligned. It uses the other ear's lag, if any."""
         if any(one.found for one in self._aligned.alignments.values()) and (found := self.aid_fault(rig)):
             return found
         return self._unrecognised(rig)
 
     def _unrecognised(self, rig: Testimony) -> Problem:
-        """The level and its ups and downs tell the noise of a dead input from sound."""
+        """Return why the stimulus was not found. Level and fluctuation tell a dead input from sound."""
         marker = self._played[self.levels.markers[0]].sum(axis=1).mean()
         soft = np.median(self.heard.sum(axis=1)) < marker
         if soft and not Activity(self._aligned.recording_power[self.ear]).lively:
@@ -178,7 +181,7 @@ class EarChecks:
         return problem("wrong-stimulus", message, self.ear)
 
     def _other_sound(self, rig: Testimony) -> Problem | None:
-        """On a cleared rig, whatever lies between the markers is the aid's doing, and the gates judge it."""
+        """Return a problem if another sound was heard. On a cleared rig, the gates judge that instead."""
         if rig.cleared or self._timing.found_share > 0.3:
             return None
         return self._wrong_stimulus() if self._likeness < 0.4 else None
@@ -203,7 +206,7 @@ class EarChecks:
         return problem("dropout", f"In the {self.ear} ear {describe_slip(slip)}.", self.ear)
 
     def _is_explained(self, slip: Slip) -> bool:
-        """Another program may have another delay, and the sound that leaks past the aid has none."""
+        """Return True if a change of program, or the earmould's leak, explains this jump in delay."""
         changed = any(
             done.action.program is not None
             and done.done_s < max(slip.before.start_s, slip.at_s) + AFTERMATH_S

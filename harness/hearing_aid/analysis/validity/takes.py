@@ -61,14 +61,14 @@ def _check_ears(aligned: AlignedTake, ears: list[EarChecks], rig: Testimony) -> 
 
 
 def _first_marker(take: Take, lag_s: float) -> Audio:
-    """A tone can be the same in two real ears, but noise cannot."""
+    """Return the recording of the first marker. Unlike a tone, noise always differs between two ears."""
     rate_hz = take.recording.rate_hz
     start, stop = (round((at_s + lag_s) * rate_hz) for at_s in marker_spans_s(take.programme_s)[0])
     return Audio(take.recording.read(start, stop), rate_hz)
 
 
 def _lone_aid_fault(ears: list[EarChecks], rig: Testimony) -> list[Problem]:
-    """A fault of the card or the loudspeaker strikes both ears alike."""
+    """Return a fault that only one ear has. A fault of the card or the loudspeaker would be in both."""
     if not all(ear.alignment.found for ear in ears):
         return []
     found = [*filter(None, (ear.aid_fault(rig) for ear in ears))]
@@ -76,7 +76,7 @@ def _lone_aid_fault(ears: list[EarChecks], rig: Testimony) -> list[Problem]:
 
 
 def _swapped(aligned: AlignedTake, left: EarChecks, right: EarChecks) -> bool:
-    """Only ears with clearly different prescriptions can tell."""
+    """Return True if each ear has the other's gain. That shows only if the prescriptions differ clearly."""
     left_db, right_db = (nal_rp_gain_db(aligned.fitting.audiograms[ear], BANDS_HZ) for ear in aligned.ears)
     due_db = np.median(left_db - right_db)
     if abs(due_db) < 5 or (left.near(["howl"]) | right.near(["howl"])).mean() > 0.5:

@@ -47,7 +47,10 @@ def describe_slip(slip: Slip) -> str:
 def hear_witnesses(
     aligned: AlignedTake, played: np.ndarray, own_sound: Callable[[], tuple[np.ndarray, np.ndarray]]
 ) -> Testimony:
-    """`played` is the stimulus's power in bands. `own_sound` tells what the aids may have radiated."""
+    """Return what the loopback and the reference microphone show.
+
+    `played` is the stimulus's power in bands. `own_sound` tells what the aids may have radiated.
+    """
     witnesses = aligned.take.witnesses
     if not witnesses.has_card:
         return Testimony(cleared=True, heard_right=True)
@@ -88,7 +91,10 @@ class _Witness:
         return self._wrong_level(*np.zeros((2, len(self._levels.played)), dtype=bool))
 
     def check_air(self, howl: np.ndarray, implied: np.ndarray) -> _Fault:
-        """`implied` is the least power at the head that could explain the ears, in each frame."""
+        """Return the fault that the reference microphone shows, if any.
+
+        `implied` is the least power at the head that could explain the ears, in each frame.
+        """
         if fault := self._missing(in_air=True) or self._dropout():
             return fault
         # The microphone hears what an aid radiates too. That must never win the aid a second try.
@@ -120,7 +126,7 @@ class _Witness:
         return ("dropout", f"The {self._name} shows that {what}.") if what else None
 
     def _wrong_level(self, howl: np.ndarray, from_aids: np.ndarray) -> _Fault:
-        """A burst from an aid can raise a marker, and a lasting howl can hide it."""
+        """Return a fault if the markers are at the wrong level. An aid's own burst or howl does not count."""
         levels = self._levels
         first_db, last_db = (
             0 if howl[marker].any() else min(np.median(gain_db), 0 if from_aids[marker].any() else np.inf)
