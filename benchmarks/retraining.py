@@ -25,10 +25,11 @@ from hearing_aid.labels import write_labels
 from hearing_aid.project.design import AidDesign, Modulation
 from hearing_aid.simulator.takes import RATE_HZ, simulate
 from hearing_aid_models.corpus.benches import FAMILIES, random_movements
+from hearing_aid_models.corpus.folder import write_takes
 from hearing_aid_models.detector.training import Training
 from hearing_aid_models.detector.weights import MODES, save_networks
 from hearing_aid_models.loading import load_detector
-from hearing_aid_models.training import CORPUS_TAKES, corpus, device
+from hearing_aid_models.training import device
 
 COMMAND = Path(sys.executable).with_name("hearing-aid")
 FITTING = (STANDARD_AUDIOGRAMS["N3"],) * 2
@@ -76,7 +77,9 @@ def unseen(sources, scratch, arguments):
     work = arguments.work or scratch
     model = work / f"without-{arguments.family}.safetensors"
     if not model.exists():
-        recordings = corpus(sources, work, arguments.takes)
+        if not (work / "takes").exists():
+            list(write_takes(sources, work / "takes", range(arguments.takes), 7.3, os.cpu_count()))
+        recordings = find_recordings([work / "takes"])
         kept = [one for one in recordings if not one.name.endswith(arguments.family)]
         training = Training(kept, model, steps=arguments.steps, batch=arguments.batch, device=device())
         save_networks(model, dict.fromkeys(MODES, training.train_network("guided", training.split()[0])))
@@ -101,7 +104,7 @@ def random_pattern(family, rng):
 
 
 def memory(sources, scratch, arguments):
-    """44 hours, as links to a few files. A full pool of crops would add 0.6 GB to what 20 steps show."""
+    """44 hours, as links to a few files. A full pool of crops would add 1 GB to what 20 steps show."""
     write_aid_takes(sources, scratch / "few", range(12), lambda rng: Modulation())
     (scratch / "many").mkdir()
     for copy in range(880):
@@ -116,9 +119,9 @@ if __name__ == "__main__":
     parser.add_argument("trial", choices=trials)
     parser.add_argument("sources", type=Path)
     parser.add_argument("--family", choices=FAMILIES, default="checkerboard")
-    parser.add_argument("--takes", type=int, default=CORPUS_TAKES)
+    parser.add_argument("--takes", type=int, default=20_000)
     parser.add_argument("--steps", type=int, default=15_000)
-    parser.add_argument("--batch", type=int, default=48)
+    parser.add_argument("--batch", type=int, default=32)
     parser.add_argument("--work", type=Path)
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as name:

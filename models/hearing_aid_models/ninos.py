@@ -83,7 +83,7 @@ def _moving_sum(values: np.ndarray, size: int) -> np.ndarray:
 
 def tune_ninos(recordings: Sequence[Recording], about_s: float = 3600) -> Ninos:
     """The history and threshold with the best MCC for howl, on an even sample of the recordings."""
-    recordings = thinned(reviewed(recordings), about_s)
+    recordings = thinned([one for one in reviewed(recordings) if "howl" not in one.unknown_kinds], about_s)
     thresholds = 1 - np.geomspace(0.5, 1e-5, 200)
     counts = np.zeros((len(HISTORIES), 2, len(thresholds) + 1))
     for recording in recordings:

@@ -99,6 +99,8 @@ def remarks(evaluation: Evaluation) -> list[str]:
         lines.append(
             f"Left out as unreviewed, having no label file: {len(names)} ({', '.join(names[:5])}{more})."
         )
+    if partly := len(evaluation.partly_labelled):
+        lines.append(f"In {counted(partly, 'recording')}, an artefact is marked unknown and is not scored.")
     for model in evaluation.models:
         if model.per_ear and (sided := model.per_ear["pooled"].recordings) < evaluation.recordings:
             lines.append(

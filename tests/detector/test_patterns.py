@@ -2,32 +2,33 @@
 
 import numpy as np
 import pytest
-import torch
 
+from hearing_aid.analysis.stretches import STRETCH_BINS
+from hearing_aid.audio import Audio, read_audio
 from hearing_aid.audio.events import FRAME_S, frame_count, to_mask
 from hearing_aid.project.design import AidDesign, Modulation
 from hearing_aid.records.movement import Movement
 from hearing_aid.simulator.takes import simulate
 from hearing_aid_models.corpus.benches import FAMILIES
-from hearing_aid_models.detector.features import NETWORK_BINS, PLANES
-from hearing_aid_models.detector.rhythm import Rhythm
-from hearing_aid_models.detector.sureness import least_sureness
+from hearing_aid_models.detector.features import FINE_EXCESS, PLANES
+from hearing_aid_models.detector.rhythm import flicker_spectra
 from hearing_aid_models.loading import load_detector
-from support.takes import FITTING, disturbed, voice
+from hearing_aid_scenarios import BUILT_IN
+from support.takes import FITTING, voice
 
 
 def flicker_spectrum(period_ms, phases):
     """Of planes in which each pair of bins flickers with its own phase, under noise."""
     periods = np.arange(256)[:, None] * FRAME_S * 1000 / period_ms + np.repeat(phases, 2)
-    planes = np.zeros((1, 256, NETWORK_BINS, len(PLANES)), dtype=np.float32)
+    planes = np.zeros((256, STRETCH_BINS, PLANES), dtype=np.float32)
     noise = np.random.default_rng(0).normal(0, 0.7, periods.shape)
-    planes[0, ..., PLANES.index("fine excess")] = 0.5 * np.sin(2 * np.pi * periods) + noise
-    return Rhythm(1).spectra(torch.from_numpy(planes))[0, 2:-3].mean(dim=(0, 1)).numpy()
+    planes[..., FINE_EXCESS] = 0.5 * np.sin(2 * np.pi * periods) + noise
+    return flicker_spectra(planes)[2:-3].mean(axis=(0, 2))
 
 
 @pytest.mark.parametrize("period_ms", [8, 10, 16, 32, 50])
 def test_the_rhythm_has_one_peak_whatever_the_order(period_ms):
-    pairs = np.arange(NETWORK_BINS // 2)
+    pairs = np.arange(STRETCH_BINS // 2)
     in_phase = flicker_spectrum(period_ms, 0 * pairs)
     assert in_phase.max() > np.median(in_phase) + 1.5
     for phases in (pairs / 2, pairs / 7, np.random.default_rng(1).random(len(pairs))):
@@ -61,21 +62,27 @@ def test_a_band_that_is_just_turned_down_is_not_alpha(depth_db, reference):
     assert not found.any()
 
 
-def test_alpha_counts_only_where_it_is_plain_at_some_moment():
-    detector = load_detector()
-    assert detector.networks["guided"].least_sureness > 0
-    kinds = []
-    for bar in (0, 1000):
-        detector.networks["guided"].least_sureness.fill_(bar)
-        kinds.append({event.kind for event in detector.detect(disturbed().recording, voice())})
-    assert kinds == [{"howl", "alpha"}, {"howl"}]
+@pytest.mark.parametrize(("depth_db", "duration_s"), [(10, 1), (30, 0.15)], ids=["faint", "brief"])
+def test_one_faint_or_brief_episode_is_found(depth_db, duration_s):
+    always = Modulation(trigger_db=-100, wait_ms=0, low_hz=2000, high_hz=5000, depth_db=depth_db)
+    on, off = (
+        simulate(
+            voice(), AidDesign(gain_db=-10, modulation=one), FITTING, [], 0, label=False
+        ).recording.samples
+        for one in (always, Modulation(enabled=False))
+    )
+    detector, found = load_detector(), 0
+    for start in range(20_000, 100_000, 10_000):
+        samples, span = off.copy(), slice(start, start + round(duration_s * 20_000))
+        samples[span, 0] = on[span, 0]
+        found += {event.kind for event in detector.detect(Audio(samples, 20_000), voice())} == {"alpha"}
+    assert found >= 6
 
 
-@pytest.mark.parametrize(
-    ("logits", "bar"),
-    [([9] * 50, 6), ([9] * 49 + [1.5], 6), ([9] * 45 + [3.5] * 5, 3), ([0.5] * 50, 0), ([-3], 5), ([], 5)],
-    ids=["all plain", "one faint", "a tenth faint", "all faint", "none found", "no recordings"],
-)
-def test_the_bar_is_set_so_that_little_true_alpha_is_lost(logits, bar):
-    examples = [(np.full((2, 40), float(logit)), np.ones((2, 40), dtype=bool)) for logit in logits]
-    assert least_sureness(examples, before=5) == bar
+@pytest.mark.parametrize("delay_ms", [14, 20])
+def test_an_aid_that_rings_with_a_long_delay_has_no_alpha(delay_ms):
+    played = read_audio(BUILT_IN / "audio/kettle.flac").at_level(65)
+    aid = AidDesign(delay_ms=delay_ms, modulation=Modulation(enabled=False))
+    take = simulate(played, aid, FITTING, [Movement(object="phone", start_s=1, hold_s=3)], 0)
+    events = load_detector().detect(take.recording, played)
+    assert to_mask(events, frame_count(played.duration_s), "alpha").mean() < 0.03

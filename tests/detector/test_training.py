@@ -9,15 +9,13 @@ from hearing_aid.audio import Audio, write_audio
 from hearing_aid.audio.events import Event
 from hearing_aid.errors import HearingAidError
 from hearing_aid.labelled import find_recordings
-from hearing_aid.labels import write_labels
+from hearing_aid.labels import format_labels, format_unknown
 from hearing_aid_cli.main import app
-from hearing_aid_models import training
-from hearing_aid_models.detector.examples import ABSENT, IN_SOME_EAR, PRESENT, UNKNOWN, targets_of
+from hearing_aid_models.detector.examples import ABSENT, IN_SOME_EAR, PRESENT, UNKNOWN, Excerpts, targets_of
 from hearing_aid_models.detector.fitting import loss_of
-from hearing_aid_models.detector.training import Training, calibrated
-from hearing_aid_models.loading import SHIPPED, load_detector
-from hearing_aid_scenarios import SPEECH
-from support.takes import disturbed, voice
+from hearing_aid_models.detector.training import Training
+from hearing_aid_models.loading import load_detector
+from support.takes import disturbed
 
 
 def command(*arguments):
@@ -90,15 +88,26 @@ def test_training_from_scratch_learns_and_resumes_after_an_interruption(simulate
     assert job.checkpoint("guided", recordings[1:]) != job.checkpoint("guided", recordings)
 
 
-def test_a_network_that_is_never_sure_has_its_bar_lowered(tmp_path):
+def test_one_network_can_be_tuned_alone(takes, tmp_path):
+    options = ["--steps", 2, "--batch", 2, "--only", "blind", "--no-rehearse"]
+    command("train", takes, "--out", tmp_path / "lab", *options)
+    before, after = load_detector().networks, load_detector(tmp_path / "lab.safetensors").networks
+    assert torch.equal(before["guided"].head.weight, after["guided"].head.weight)
+    assert not torch.equal(before["blind"].head.weight, after["blind"].head.weight)
+    with pytest.raises(HearingAidError, match="both networks"):
+        command("train", takes, "--out", tmp_path / "new", "--from", "scratch", *options)
+
+
+def test_unknown_alpha_is_not_trained_as_absent(tmp_path):
     write_audio(tmp_path / "a.wav", disturbed().recording)
-    write_audio(tmp_path / "a.ref.wav", voice())
-    write_labels(tmp_path / "a.txt", disturbed().truth)
-    network = load_detector().networks["guided"]
-    assert calibrated(network, "guided", find_recordings([tmp_path])).least_sureness == 6
-    network.head.weight.data /= 5
-    network.head.bias.data /= 5
-    assert calibrated(network, "guided", find_recordings([tmp_path])).least_sureness < 4
+    howls = format_labels(event for event in disturbed().truth if event.kind == "howl")
+    (tmp_path / "a.txt").write_text(format_unknown("alpha", 6) + howls)
+    recordings = find_recordings([tmp_path])
+    *_, targets = Excerpts(recordings, guided=False, seed=0)[0]
+    assert targets[..., 0].unique().tolist() == [ABSENT, PRESENT]
+    assert targets[..., 1].unique().tolist() == [UNKNOWN]
+    with pytest.raises(HearingAidError, match="labels of both"):
+        command("train", tmp_path, "--out", tmp_path / "his", "--rival", "lauridsen")
 
 
 def test_no_source_is_on_both_sides_of_the_split(simulated, tmp_path):
@@ -131,8 +140,10 @@ def test_a_label_with_no_ear_is_met_by_either_ear():
     assert losses[IN_SOME_EAR] < 0.01 and losses[UNKNOWN] == 0 and losses[PRESENT] > 4
 
 
-def test_the_recipe_makes_every_shipped_model(tmp_path, monkeypatch):
-    monkeypatch.setattr("os.cpu_count", lambda: 1)
-    training.rebuild(SPEECH, tmp_path / "work", tmp_path, takes=8, steps=1, batch=2)
-    rebuilt = [load_detector(tmp_path / path.name) for path in SHIPPED.values()]
-    assert [detector.name for detector in rebuilt] == list(SHIPPED)
+def test_a_model_from_scratch_and_a_published_detector_are_written_and_load(simulated, tmp_path):
+    command("train", simulated, "--out", tmp_path / "new", "--from", "scratch", "--steps", 1, "--batch", 2)
+    command("train", simulated, "--out", tmp_path / "tuned", "--rival", "ninos")
+    assert [load_detector(tmp_path / name).name for name in ("new.safetensors", "tuned.json")] == [
+        "new",
+        "ninos",
+    ]

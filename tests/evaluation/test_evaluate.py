@@ -9,7 +9,7 @@ from hearing_aid.analysis.evaluation import LabelFolder, evaluate
 from hearing_aid.audio import Audio, write_audio
 from hearing_aid.errors import HearingAidError
 from hearing_aid.labelled import find_recordings
-from hearing_aid.labels import read_labels, write_labels
+from hearing_aid.labels import format_labels, format_unknown, read_labels, write_labels
 from hearing_aid_cli.main import app
 from hearing_aid_models.ninos import Ninos, save_ninos
 from hearing_aid_reports.evaluation_report import as_text
@@ -45,6 +45,21 @@ def test_a_wrong_ear_shows_per_ear_only_and_no_ear_gives_no_such_score(truth):
     assert left.per_ear["pooled"].events["alpha"].found == 0
     assert left.per_ear["pooled"].events["howl"].found == 3
     assert unknown.per_ear == {}
+
+
+def test_an_unknown_kind_is_neither_a_false_alarm_nor_a_hit(truth):
+    found = relabelled(truth, "found")
+    for path in truth.glob("*.txt"):
+        howls = format_labels(event for event in read_labels(path) if event.kind == "howl")
+        path.write_text(format_unknown("alpha", 1) + howls)
+    result = evaluate(find_recordings([truth]), [found])
+    scores = result.models[0].merged
+    assert (scores.mcc, scores.events["alpha"].predicted, scores.events["howl"].found) == (
+        pytest.approx(1),
+        0,
+        3,
+    )
+    assert "In 3 recordings, an artefact is marked unknown" in as_text(result)
 
 
 @pytest.mark.parametrize("use_reference", [True, False])

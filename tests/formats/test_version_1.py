@@ -20,6 +20,7 @@ from hearing_aid.project.scenario_files import load_scenarios
 from hearing_aid.records.folder import read_run
 from hearing_aid.runs.plan import Plan
 from hearing_aid.sign_off.decision import decide
+from hearing_aid_models.detector.inputs import from_planes
 from hearing_aid_models.detector.weights import load_networks
 from hearing_aid_reports.run_report import write_run_report
 from hearing_aid_reports.trend import write_trend
@@ -87,10 +88,9 @@ def test_the_figures_of_bench_procedures_become_readings(tmp_path):
 def test_a_model_answers_as_it_did():
     """The model is tiny and untrained. `logits` are its answers to these planes."""
     folder = Path(__file__).with_name("version_1")
-    planes = torch.from_numpy(np.random.default_rng(0).normal(0, 3, (1, 40, 128, 4)).astype("f4"))
+    planes = np.random.default_rng(0).normal(0, 3, (1, 40, 128, 4)).astype("f4")
     networks = load_networks(folder / "model.safetensors")
-    answers = {mode: network(planes) for mode, network in networks.items()}
-    assert not any(network.least_sureness for network in networks.values())
+    answers = {mode: network(from_planes(planes, paired=False)) for mode, network in networks.items()}
     torch.testing.assert_close(answers, load_file(folder / "logits.safetensors"))
 
 

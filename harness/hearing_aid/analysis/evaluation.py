@@ -29,11 +29,11 @@ class RecordingScore(Schema):
 class ModelScores(Schema):
     name: str
     sha256: str | None
-    """None for label files."""
+    """The hash of the weights, or None for label files."""
     merged: Scores
-    """With the ears merged by union, as Lauridsen scores."""
+    """The scores with the ears merged by union, as Lauridsen gives them."""
     per_ear: dict[Literal["pooled", "left", "right"], Scores]
-    """Of the two-ear recordings whose labels all name an ear. Empty if the model does not name ears."""
+    """The scores on two-ear recordings whose labels all name an ear, if the model names ears too."""
     recordings: tuple[RecordingScore, ...]
 
 
@@ -46,6 +46,8 @@ class Evaluation(Schema):
     references: int
     """How many recordings were judged with their reference at hand."""
     unreviewed: tuple[str, ...]
+    partly_labelled: tuple[str, ...] = ()
+    """Recordings in which one kind of artefact is unknown. That kind is not scored in them."""
     agreement: tuple[Agreement, ...]
     models: tuple[ModelScores, ...]
 
@@ -98,6 +100,7 @@ def evaluate(
         duration_s=sum(recording.duration_s for recording in scored),
         references=sum(use_reference and bool(detectors) and r.reference is not None for r in scored),
         unreviewed=tuple(recording.name for recording in recordings if not recording.label_files),
+        partly_labelled=tuple(recording.name for recording in scored if recording.unknown_kinds),
         agreement=tuple(agreement(scored)),
         models=tuple(_score(m, scored, truths, found) for m, found in zip(models, predictions, strict=True)),
     )
@@ -135,7 +138,8 @@ def _score(
 
 
 def _tally(recording: Recording, truth: list[Event], found: list[Event], ear: Ear | None) -> Tally:
-    return metrics.tally(*(metrics.classes(events, recording.frames, ear) for events in (truth, found)))
+    known = ([event for event in one if event.kind not in recording.unknown_kinds] for one in (truth, found))
+    return metrics.tally(*(metrics.classes(events, recording.frames, ear) for events in known))
 
 
 def _recording_score(name: str, matrix: np.ndarray) -> RecordingScore:

@@ -11,7 +11,7 @@ from hearing_aid.audio.spectra import hann
 from hearing_aid_models.corpus.sounds import Rng, coloured, excerpt, log_uniform, rattle, unit
 
 _TONE_WINDOW_S = 0.1
-_MOST_PURE_SHARE = 0.08
+MOST_PURE_SHARE = 0.08
 
 
 def foreign_sound(
@@ -24,12 +24,12 @@ def foreign_sound(
     kind = rng.choice(5, p=[0.5, 0.27, 0.09, 0.1, 0.04])
     if kind < 2:
         clips = sources if kind else talkers or sources
-        sound = excerpt(clips[rng.integers(len(clips))], length, rate_hz, rng)
+        sound = excerpt(clips[int(rng.integers(len(clips)))], length, rate_hz, rng)
     else:
         sound = (_motor, _handling, rattle)[kind - 2](length, rate_hz, rng)
     if rng.random() < 0.5:
         sound = coloured(sound, rate_hz, rng.uniform(-4, 5), log_uniform(rng, 3000, 20_000))
-    if pure_share(sound, rate_hz) > _MOST_PURE_SHARE:
+    if pure_share(sound, rate_hz) > MOST_PURE_SHARE:
         sound = _handling(length, rate_hz, rng)
     if rng.random() < 0.4:
         start, size = rng.integers(length), log_uniform(rng, 0.3, 5) * rate_hz
@@ -64,7 +64,7 @@ def _wandering(length: int, knots: int, rng: Rng) -> np.ndarray:
 def _motor(length: int, rate_hz: int, rng: Rng) -> np.ndarray:
     """Many harmonics of a speed that may wander, with gear noise, through a resonant housing."""
     speed_hz = log_uniform(rng, 40, 700) * 2 ** (
-        log_uniform(rng, 0.002, 0.5) * _wandering(length, rng.integers(2, 20), rng)
+        log_uniform(rng, 0.002, 0.5) * _wandering(length, int(rng.integers(2, 20)), rng)
     )
     harmonics = np.zeros(2049, dtype=complex)
     count = int(np.clip(0.45 * rate_hz / speed_hz.max(), 1, 200))
@@ -77,7 +77,7 @@ def _motor(length: int, rate_hz: int, rng: Rng) -> np.ndarray:
 def _handling(length: int, rate_hz: int, rng: Rng) -> np.ndarray:
     """Rubbing and knocks."""
     time_s = np.arange(length) / rate_hz
-    envelope = np.exp(rng.uniform(0.5, 2) * _wandering(length, rng.integers(8, 300), rng))
+    envelope = np.exp(rng.uniform(0.5, 2) * _wandering(length, int(rng.integers(8, 300)), rng))
     envelope *= rng.choice([0.001, 1]) / envelope.max()
     for at_s in rng.uniform(0, time_s[-1], rng.integers(1, 12)):
         after = envelope[round(at_s * rate_hz) :][:rate_hz]

@@ -93,8 +93,9 @@ def _test_signals(length: int, rate_hz: int, rng: Rng) -> np.ndarray:
 
 def _sweep(length: int, rate_hz: int, rng: Rng) -> np.ndarray:
     """It may pass out of the band, as when a wide sweep is recorded at a low rate."""
-    ends_hz = [log_uniform(rng, 10, 500), log_uniform(rng, 4000, 24_000)][:: rng.choice([1, 1, 1, -1])]
-    frequency_hz = (np.geomspace if rng.random() < 0.75 else np.linspace)(*ends_hz, length)
+    ends_hz = [log_uniform(rng, 10, 500), log_uniform(rng, 4000, 24_000)]
+    first_hz, last_hz = ends_hz[:: rng.choice([1, 1, 1, -1])]
+    frequency_hz = (np.geomspace if rng.random() < 0.75 else np.linspace)(first_hz, last_hz, length)
     return np.sin(2 * np.pi * np.cumsum(frequency_hz) / rate_hz) * (frequency_hz < 0.48 * rate_hz)
 
 

@@ -41,7 +41,7 @@ def simulate_take(
     device = str(rng.choice(list(_DEVICES), p=[share for share, _ in _DEVICES.values()]))
     chosen = [sources[i] for i in rng.integers(len(sources), size=2)]
     if talkers and rng.random() < 0.15:
-        chosen[0] = talkers[rng.integers(len(talkers))]
+        chosen[0] = talkers[int(rng.integers(len(talkers)))]
     length, skipped = round(duration_s * rate_hz), round(_RUNNING_BEFORE_S * rate_hz)
     lag = round(rng.uniform(0, 0.5) * rate_hz)
     reference = programme(chosen, length, rate_hz, rng)

@@ -3,25 +3,26 @@
 from dataclasses import replace
 
 import numpy as np
+from scipy.ndimage import uniform_filter1d
 
 from hearing_aid.audio.events import Event, frame_count
-from hearing_aid.audio.spectra import BIN_HZ, moving_mean
-from hearing_aid_models.detector.features import PLANES, Features
+from hearing_aid.audio.spectra import BIN_HZ
+from hearing_aid_models.detector.features import EXCESS, FINE_EXCESS, Features
 from hearing_aid_models.detector.prediction import TINY
 
-_LOWEST_BIN = 7
+_LOWEST_BIN = 2
 
 
 def describe(event: Event, probability: np.ndarray, heard: np.ndarray, features: Features) -> Event:
     """Fill in an event that is in the time of one ear's probabilities, spectrogram and features."""
     frames, confidence = _sampled_frames(event), float(probability[_sampled_frames(event)].mean())
     if event.kind == "howl":
-        explained = np.exp(-features.planes[frames, :, PLANES.index("excess")].clip(0.1))
+        explained = np.exp(-features.planes[frames, :, EXCESS].clip(0.1))
         # The fourth power leaves out the programme, which is often a few decibels over its prediction.
         power = (heard[frames] * np.square(np.square(1 - explained))).mean(axis=0)
         return _filled_in(event, confidence, power, power, features)
-    fine = features.planes[..., PLANES.index("fine excess")]
-    lost = moving_mean(fine[::16].mean(axis=0) - fine[frames].mean(axis=0), 5, axis=0)
+    fine = features.planes[..., FINE_EXCESS]
+    lost = uniform_filter1d(fine[::16].mean(axis=0) - fine[frames].mean(axis=0), 5, mode="nearest")
     return _filled_in(
         event, confidence, np.square(np.square(lost.clip(1e-3))), heard[frames].mean(axis=0), features
     )

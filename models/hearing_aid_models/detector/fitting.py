@@ -12,6 +12,7 @@ from torch.nn.functional import binary_cross_entropy_with_logits
 
 from hearing_aid.files import replacing
 from hearing_aid_models.detector.examples import IN_SOME_EAR, UNKNOWN, Excerpts, Pool
+from hearing_aid_models.detector.inputs import Inputs
 from hearing_aid_models.detector.network import Network
 from hearing_aid_models.detector.optimiser import Optimiser
 
@@ -23,7 +24,11 @@ class Schedule:
     steps: int
     batch: int
     learning_rate: float
-    steps_per_excerpt: int = 1
+
+    @property
+    def steps_per_excerpt(self) -> int:
+        """Reading costs as much as a step, so a long training, with its well-mixed pool, reads less often."""
+        return 1 if self.steps < 2000 else 2
 
     def rate_at(self, step: int) -> float:
         warm_up = min((step + 1) / (0.03 * self.steps), 1)
@@ -53,14 +58,15 @@ def fit(
         progress(f"resuming at step {first_step}")
     network.to(device).train()
     has_bfloat16 = device.type == "cuda" or torch.cpu.get_capabilities().get("avx512_bf16", False)
+    dtype = torch.bfloat16 if has_bfloat16 else torch.float32
     optimiser = Optimiser(network)
     total = torch.zeros((), device=device)
     every = max(schedule.steps // _REPORTS, 1)
     for step, (inputs, targets) in enumerate(
-        _batches(excerpts, schedule, first_step, device), first_step + 1
+        _batches(excerpts, schedule, first_step, device, dtype), first_step + 1
     ):
         with torch.autocast(device.type, torch.bfloat16, enabled=has_bfloat16):
-            logits = network(inputs.flatten(0, 1))
+            logits = network(inputs)
         loss = loss_of(logits.float().view(targets.shape), targets)
         network.zero_grad()
         loss.backward()
@@ -77,12 +83,12 @@ def fit(
 
 
 def _batches(
-    excerpts: Excerpts, schedule: Schedule, first_step: int, device: torch.device
-) -> Iterator[tuple[torch.Tensor, torch.Tensor]]:
+    excerpts: Excerpts, schedule: Schedule, first_step: int, device: torch.device, dtype: torch.dtype
+) -> Iterator[tuple[Inputs, torch.Tensor]]:
     """Batches from a pool that is refilled between them, after a head start that mixes it."""
     on_gpu = device.type == "cuda"
-    pool = Pool(torch.cuda.mem_get_info()[0] // 8 if on_gpu else 600_000_000, device)
-    head_start = min(schedule.steps // 8, 1000)
+    pool = Pool(torch.cuda.mem_get_info()[0] // 8 if on_gpu else 1_000_000_000, device)
+    head_start = min(schedule.steps // 8, 300)
     loader = torch.utils.data.DataLoader(
         excerpts,
         batch_size=None,
@@ -95,4 +101,4 @@ def _batches(
         if step < first_step or step % schedule.steps_per_excerpt == 0:
             pool.add(*next(loaded))
         if step >= first_step:
-            yield pool.draw(schedule.batch)
+            yield pool.draw(schedule.batch, dtype)

@@ -1,4 +1,4 @@
-"""The classifier. It judges one ear, a block of four frames at a time, and answers for each frame."""
+"""The classifier. It judges each ear in blocks of four frames, and answers for each frame."""
 
 import itertools
 from collections.abc import Sequence
@@ -8,12 +8,18 @@ from torch import nn
 from torch.nn.utils import parametrize
 from torch.nn.utils.fusion import fuse_conv_bn_eval
 
+from hearing_aid.analysis.stretches import BLOCK_FRAMES, STRETCH_BINS
 from hearing_aid.audio.events import KINDS
-from hearing_aid_models.detector.features import NETWORK_BINS, PLANES
-from hearing_aid_models.detector.prediction import BLOCK_FRAMES
-from hearing_aid_models.detector.rhythm import HOP_FRAMES, Rhythm
+from hearing_aid_models.detector.features import PLANES
+from hearing_aid_models.detector.inputs import Inputs
+from hearing_aid_models.detector.peaks import CUES, PEAKS
+from hearing_aid_models.detector.rhythm import HOP_FRAMES, RHYTHM_CUES
 
 _DILATIONS = (1, 2, 4, 8, 1)
+_LATE_DILATIONS = (1, 16, 2)
+_PEAK_CHANNELS = 64
+_CONTEXT_HOP_BLOCKS = 16
+_CONTEXT_HOPS = 9  # 3.7 s
 
 
 class _Layer(nn.Module):
@@ -41,62 +47,77 @@ class _EvenedPlanes(nn.Module):
         return torch.stack([level / 4, under_peak / 4, flicker, excess - flicker], dim=1)
 
 
-def howl_margin(planes: torch.Tensor) -> torch.Tensor:
-    """How far each frame is past the definition of howl, were the prediction exact, as a natural logarithm.
+class _Context(nn.Module):
+    """Adds the mean and the extremes of the seconds around each block.
 
-    Strided convolutions learn this sharp test only roughly.
+    A faint peak means more where nothing foreign is heard, and faint stripes more where strong ones are near.
     """
-    excess, under_peak = (planes[..., 7:, PLANES.index(name)] for name in ("excess", "under peak"))
-    return torch.minimum(excess - 3.2, under_peak).amax(dim=2)
+
+    def __init__(self, channels: int) -> None:
+        super().__init__()
+        self.convolution = nn.Conv2d(2 * channels, channels, 1)
+
+    def forward(self, hidden: torch.Tensor) -> torch.Tensor:
+        hop, hops, reach = (1, _CONTEXT_HOP_BLOCKS), (1, _CONTEXT_HOPS), (0, _CONTEXT_HOPS // 2)
+        means = nn.functional.avg_pool2d(hidden, hop, ceil_mode=True)
+        mean = nn.functional.avg_pool2d(means, hops, 1, reach, count_include_pad=False)
+        context = self.convolution(torch.cat([mean, nn.functional.max_pool2d(means, hops, 1, reach)], dim=1))
+        return hidden + nn.functional.interpolate(context, hidden.shape[2:], mode="bilinear")
+
+
+def _over_time(channels: int, dilations: Sequence[int], normalised: bool) -> list[_Layer]:
+    # With time as the last axis these run twice as fast, and faster than Conv1d.
+    return [_Layer(nn.Conv2d(channels, channels, (1, 3), 1, (0, n), (1, n)), normalised) for n in dilations]
 
 
 class Network(nn.Module):
     """Convolutions over time and frequency, pooling over frequency, then dilated convolutions over time.
 
     `widths` has the channels of each spectral layer, where each rise halves the frequency axis, and last
-    those of the temporal layers. The rhythm joins after the first rise. Training from scratch needs
-    `normalised`, which `fold` takes out again.
+    those of the temporal layers. The rhythm joins after the first rise, and the peaks after the pooling.
+    Training from scratch needs `normalised`, which `fold` takes out again.
     """
-
-    least_sureness: torch.Tensor
 
     def __init__(self, widths: Sequence[int], normalised: bool = False) -> None:
         super().__init__()
         self.widths = tuple(widths)
         *spectral, temporal = widths
-        convolutions = [nn.Conv2d(len(PLANES), spectral[0], 6, (BLOCK_FRAMES, 4), 1)]
+        convolutions = [nn.Conv2d(PLANES, spectral[0], 6, (BLOCK_FRAMES, 4), 1)]
         for before, after in itertools.pairwise(spectral):
             convolutions.append(nn.Conv2d(before, after, 3, (1, 1 if after == before else 2), 1))
         if normalised:
             parametrize.register_parametrization(convolutions[0], "weight", _EvenedPlanes())
         self.spectral = nn.ModuleList(_Layer(one, normalised) for one in convolutions)
-        # Howl counts only above 500 Hz, so the layers must know where they are.
-        self.position = nn.Parameter(torch.zeros(1, spectral[0], 1, NETWORK_BINS // 4))
+        # Howl is rare under 500 Hz, where voices are strong, so the layers must know where they are.
+        self.position = nn.Parameter(torch.zeros(1, spectral[0], 1, STRETCH_BINS // 4))
         self._first_rise = next(i for i, width in enumerate(spectral) if width != spectral[0])
-        self.rhythm = Rhythm(spectral[self._first_rise])
-        convolutions = [nn.Conv2d(2 * spectral[-1] + BLOCK_FRAMES, temporal, 1)]
-        # With time as the last axis these run twice as fast, and faster than Conv1d.
-        convolutions += [nn.Conv2d(temporal, temporal, (1, 3), 1, (0, n), (1, n)) for n in _DILATIONS]
-        self.temporal = nn.Sequential(*(_Layer(one, normalised) for one in convolutions))
+        self.rhythm = nn.Linear(RHYTHM_CUES, spectral[self._first_rise])
+        self.each_peak = _Layer(nn.Conv2d(CUES, _PEAK_CHANNELS, 1), normalised)
+        self.both_peaks = _Layer(nn.Conv2d(_PEAK_CHANNELS, _PEAK_CHANNELS, (1, PEAKS)), normalised)
+        joining = _Layer(nn.Conv2d(2 * spectral[-1] + BLOCK_FRAMES + _PEAK_CHANNELS, temporal, 1), normalised)
+        self.temporal = nn.Sequential(joining, *_over_time(temporal, _DILATIONS, normalised))
+        self.late = nn.Sequential(_Context(temporal), *_over_time(temporal, _LATE_DILATIONS, normalised))
         self.head = nn.Linear(temporal, BLOCK_FRAMES * len(KINDS))
-        self.register_buffer("least_sureness", torch.zeros(()))
         self.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
 
-    def forward(self, planes: torch.Tensor) -> torch.Tensor:
-        """Planes (ears, frames, bins, PLANES) in; logits (ears, frames, KINDS) out."""
-        hidden = self.spectral[0](planes.permute(0, 3, 1, 2))
+    def forward(self, inputs: Inputs) -> torch.Tensor:
+        """Return logits shaped (ears, frames, KINDS)."""
+        peaks = self.both_peaks(self.each_peak(inputs.peaks.permute(0, 3, 1, 2)))[..., 0].mT
+        margins = inputs.margins.view(len(peaks), -1, BLOCK_FRAMES).to(peaks.dtype)
+        joined = torch.cat([self._spectral(inputs), margins, peaks], dim=2)
+        hidden = self.late(self.temporal(joined[:, None].permute(0, 3, 1, 2)))
+        return self.head(hidden[:, :, 0].mT).reshape(len(peaks), -1, len(KINDS))
+
+    def _spectral(self, inputs: Inputs) -> torch.Tensor:
+        hidden = self.spectral[0](inputs.planes.permute(0, 3, 1, 2))
         hidden = hidden + self.position.to(hidden.dtype)
         for index, layer in enumerate(list(self.spectral)[1:], 1):
             hidden = layer(hidden)
             if index == self._first_rise:
-                rhythm = self.rhythm(planes).repeat_interleave(HOP_FRAMES // BLOCK_FRAMES, dim=1)
+                rhythm = self.rhythm(inputs.rhythm).repeat_interleave(HOP_FRAMES // BLOCK_FRAMES, dim=1)
                 hidden = hidden + rhythm[:, : hidden.shape[2]].permute(0, 3, 1, 2)
         hidden = hidden.permute(0, 2, 3, 1)
-        margins = 4 * howl_margin(planes).clamp(-1.2, 1.2)
-        margins = margins.view(len(planes), -1, BLOCK_FRAMES).to(hidden.dtype)
-        pooled = torch.cat([hidden.amax(dim=2), hidden.mean(dim=2), margins], dim=2)
-        hidden = self.temporal(pooled[:, None].permute(0, 3, 1, 2))
-        return self.head(hidden[:, :, 0].transpose(1, 2)).reshape(len(planes), -1, len(KINDS))
+        return torch.cat([hidden.amax(dim=2), hidden.mean(dim=2)], dim=2)
 
     def fold(self) -> "Network":
         """Merge what only training needs into the convolutions."""

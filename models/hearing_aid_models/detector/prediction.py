@@ -4,15 +4,17 @@ Gain, compression, reverberation and noise are estimated from the take itself. A
 take would pass for gain or noise, so neither may rise far above its neighbours in frequency.
 """
 
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
+from scipy.ndimage import median_filter
+from scipy.signal import lfilter
 
-BLOCK_FRAMES = 4
+from hearing_aid.analysis.stretches import BLOCK_FRAMES
+
 _DECAYS_PER_BLOCK = (0.72, 0.88)  # 60 dB in 1.1 s and in 2.8 s
 _ROOMS = ((0, 0.0003), (0, 0.003), (0, 0.03), (0, 0.3), (0, 0.8), (1, 0.3), (1, 0.8))
-"""Those that are tried: which decay, and its share of the power."""
+"""The rooms that are tried, each as the index of its decay and its share of the power."""
 _NEIGHBOURS = 25
 _OVER_NEIGHBOURS = 2.5
 _BAND_BINS = 24
@@ -22,8 +24,7 @@ _SAMPLED_BLOCKS = 150
 TINY = np.float32(1e-20)
 
 
-@dataclass(frozen=True)
-class Prediction:
+class Prediction(NamedTuple):
     direct_gain: np.ndarray
     """(blocks, bins). Times the reference's power, it gives the direct sound."""
     background: np.ndarray
@@ -42,7 +43,7 @@ def in_blocks(power: np.ndarray) -> np.ndarray:
 
 
 def predict(heard: np.ndarray, played: np.ndarray) -> Prediction:
-    """Takes aligned, smoothed spectrograms (frames, bins), in whole blocks. `played` may be all zero.
+    """Fit aligned, smoothed spectrograms (frames, bins), in whole blocks. `played` may be all zero.
 
     Before and after a change of volume are fitted apart, or the louder part would be taken for howl.
     """
@@ -61,7 +62,7 @@ def predict(heard: np.ndarray, played: np.ndarray) -> Prediction:
 
 
 def _gain_step_at(heard: np.ndarray, predicted: np.ndarray) -> int | None:
-    """The frame at which the aid's volume or program changed for good, from spectra in blocks.
+    """Return the frame at which the aid's volume or program changed for good, from spectra in blocks.
 
     Feedback also moves the gain, but in some bands only, and seldom in the lowest.
     """
@@ -98,7 +99,7 @@ def _fit(heard: np.ndarray, played: np.ndarray) -> Prediction:
 
 
 def _compression(heard: np.ndarray, linear: np.ndarray) -> np.ndarray:
-    """How the gain falls as each broad band grows louder, shaped (blocks, bins) like the arguments."""
+    """Return how the gain falls as each broad band grows louder. All arrays are shaped (blocks, bins)."""
     centres = np.linspace(0, linear.shape[1], linear.shape[1] // _BAND_BINS + 1)
     shares = np.array(
         [np.interp(np.arange(linear.shape[1]), centres, one) for one in np.eye(len(centres))], "f4"
@@ -120,8 +121,8 @@ def _compression(heard: np.ndarray, linear: np.ndarray) -> np.ndarray:
 
 
 def _room(sample: np.ndarray, direct: np.ndarray, noise: np.ndarray, every: int) -> tuple[float, float]:
-    """The decay and share of reverberation that fit best."""
-    tails = [_tail(np.ascontiguousarray(direct), decay)[::every].T for decay in _DECAYS_PER_BLOCK]
+    """Return the decay and share of reverberation that fit best."""
+    tails = [_tail(direct, decay)[::every].T for decay in _DECAYS_PER_BLOCK]
     arriving = np.array([(1 - share) * direct[::every].T + share * tails[which] for which, share in _ROOMS])
     fitted = _gain(sample, arriving, noise)[..., None] * arriving + noise[:, None]
     which, share = _ROOMS[np.abs(np.log(sample / fitted)).mean(axis=(1, 2)).argmin()]
@@ -129,17 +130,14 @@ def _room(sample: np.ndarray, direct: np.ndarray, noise: np.ndarray, every: int)
 
 
 def _tail(direct: np.ndarray, decay: float) -> np.ndarray:
-    """An exponential decay after each block, with the block's energy. Each pass doubles its length."""
-    tail, reach = np.zeros_like(direct), 1
-    tail[1:] = direct[:-1] * (1 - decay)
-    while decay**reach > 1e-4:
-        tail[reach:] += tail[:-reach] * decay**reach
-        reach *= 2
-    return tail
+    """Return an exponential decay after each block, with the block's energy."""
+    filters = np.array([[0, 1 - decay], [1, -decay]], dtype=np.float32)
+    # Without TINY, a decay into digital silence would reach numbers that processors handle very slowly.
+    return lfilter(*filters, direct + TINY, axis=0)
 
 
 def _gain(heard: np.ndarray, played: np.ndarray, noise: np.ndarray) -> np.ndarray:
-    """The median ratio, along the last axis, over the moments when the reference is strong."""
+    """Return the median ratio, along the last axis, over the moments when the reference is strong."""
     ranked = np.sort(played, axis=-1)
     strong = played >= np.maximum(ranked[..., ranked.shape[-1] // 2], ranked[..., -1] * 0.01)[..., None]
     over_noise = np.maximum(heard - noise[:, None], 0.3 * heard)
@@ -148,5 +146,4 @@ def _gain(heard: np.ndarray, played: np.ndarray, noise: np.ndarray) -> np.ndarra
 
 
 def _no_peaks(values: np.ndarray) -> np.ndarray:
-    around = sliding_window_view(np.pad(values, _NEIGHBOURS // 2, "edge"), _NEIGHBOURS)
-    return np.minimum(values, _OVER_NEIGHBOURS * np.sort(around, axis=1)[:, _NEIGHBOURS // 2])
+    return np.minimum(values, _OVER_NEIGHBOURS * median_filter(values, _NEIGHBOURS, mode="nearest"))

@@ -6,48 +6,60 @@ the order, so it holds for patterns that the network never saw, and it finds str
 network's short filters.
 """
 
-import torch
-from torch import nn
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
-from hearing_aid_models.detector.features import NETWORK_BINS, PLANES
+from hearing_aid.analysis.stretches import STRETCH_BINS
+from hearing_aid_models.detector.compiled import compiled
+from hearing_aid_models.detector.features import EXCESS, FINE_EXCESS, PLANES
 
 HOP_FRAMES = 16
 _WINDOW_FRAMES = 64
-_CYCLES = range(5, _WINDOW_FRAMES // 2 + 1)  # periods from 82 ms down to two frames; shorter ones alias
+_CYCLES = np.arange(5, _WINDOW_FRAMES // 2 + 1)  # periods from 82 ms down to two frames; shorter ones alias
+RHYTHM_CUES = len(_CYCLES) + 2
 _BAND_BINS = 8
-_LIMIT = 2.5  # about 11 dB, so that one click or dropout weighs little
+_LIMIT = np.float32(2.5)  # about 11 dB, so that one click or dropout weighs little
 
 
-class Rhythm(nn.Module):
-    """Planes (ears, frames, bins, PLANES) in; (ears, hops, bands, channels) out."""
+def _transform() -> np.ndarray:
+    along = (np.arange(_WINDOW_FRAMES) + 0.5) / _WINDOW_FRAMES
+    angles, window = 2 * np.pi * _CYCLES[:, None] * along, np.sin(np.pi * along)
+    return (np.vstack([np.cos(angles), np.sin(angles)]) * window / np.linalg.norm(window)).astype(np.float32)
 
-    transform: torch.Tensor
-    pooling: torch.Tensor
 
-    def __init__(self, channels: int) -> None:
-        super().__init__()
-        along = (torch.arange(_WINDOW_FRAMES) + 0.5) / _WINDOW_FRAMES
-        angles, window = 2 * torch.pi * torch.tensor(_CYCLES)[:, None] * along, torch.sin(torch.pi * along)
-        transform = torch.cat([angles.cos(), angles.sin()]) * window / window.norm()
-        pairs, bands = (torch.arange(bins / 2, NETWORK_BINS, bins) for bins in (2, _BAND_BINS))
-        triangles = (1 - (pairs[:, None] - bands).abs() / (1.5 * _BAND_BINS)).clamp(0)
-        self.register_buffer("transform", transform[:, None, :, None], persistent=False)
-        self.register_buffer("pooling", triangles / triangles.sum(dim=0), persistent=False)
-        self.linear = nn.Linear(len(_CYCLES) + 2, channels)
+def _pooling() -> np.ndarray:
+    pairs, bands = (np.arange(bins / 2, STRETCH_BINS, bins) for bins in (2, _BAND_BINS))
+    triangles = (1 - np.abs(pairs[:, None] - bands) / (1.5 * _BAND_BINS)).clip(0)
+    return (triangles / triangles.sum(axis=0)).astype(np.float32)
 
-    def forward(self, planes: torch.Tensor) -> torch.Tensor:
-        level = self.spectra(planes)
-        mean = level.mean(dim=3, keepdim=True)
-        level = level - mean
-        return self.linear(torch.cat([level, 2 * level.amax(dim=3, keepdim=True), mean], dim=3))
 
-    def spectra(self, planes: torch.Tensor) -> torch.Tensor:
-        """Log power at each rate of flicker, shaped (ears, hops, bands, rates)."""
-        fine, smooth = (planes[..., PLANES.index(name)] for name in ("fine excess", "excess"))
-        flicker = (fine - smooth).clamp_(-_LIMIT, _LIMIT)
-        before = (_WINDOW_FRAMES - HOP_FRAMES) // 2
-        pairs = nn.functional.pad(flicker[..., ::2] + flicker[..., 1::2], (0, 0, before, before + HOP_FRAMES))
-        parts = nn.functional.conv2d(pairs[:, None], self.transform, stride=(HOP_FRAMES, 1))
-        cosine, sine = parts.square_().chunk(2, dim=1)
-        power = ((cosine + sine) @ self.pooling).float()
-        return (power / 6 + 0.1).log().permute(0, 2, 3, 1)
+_TRANSFORM, _POOLING = _transform(), _pooling()
+
+
+def flicker_spectra(planes: np.ndarray) -> np.ndarray:
+    """Return the log power at each rate of flicker, shaped (hops, rates, bands), from one ear's planes."""
+    before = (_WINDOW_FRAMES - HOP_FRAMES) // 2
+    pairs = np.zeros((len(planes) + _WINDOW_FRAMES, STRETCH_BINS // 2), dtype=np.float32)
+    _flicker_in_pairs(planes.reshape(len(planes), -1), pairs[before:])
+    parts = _TRANSFORM @ sliding_window_view(pairs, _WINDOW_FRAMES, axis=0)[::HOP_FRAMES].mT
+    cosine, sine = np.split(np.square(parts, out=parts), 2, axis=1)
+    return np.log((cosine + sine) @ _POOLING / 6 + 0.1)
+
+
+def rhythm_cues(planes: np.ndarray) -> np.ndarray:
+    """Return each spectrum's shape, its highest peak and its mean, shaped (hops, bands, RHYTHM_CUES)."""
+    level = flicker_spectra(planes)
+    mean = level.mean(axis=1, keepdims=True)
+    level -= mean
+    return np.concatenate([level, 2 * level.max(axis=1, keepdims=True), mean], axis=1).mT
+
+
+@compiled
+def _flicker_in_pairs(rows: np.ndarray, out: np.ndarray) -> None:
+    for t in range(len(rows)):
+        for pair in range(STRETCH_BINS // 2):
+            total = np.float32(0)
+            for k in (2 * pair, 2 * pair + 1):
+                flicker = rows[t, k * PLANES + FINE_EXCESS] - rows[t, k * PLANES + EXCESS]
+                total += min(max(flicker, -_LIMIT), _LIMIT)
+            out[t, pair] = total

@@ -7,12 +7,11 @@ import numpy as np
 import scipy.fft
 from numpy.lib.stride_tricks import sliding_window_view
 
-from hearing_aid.analysis.stretches import Stretch
+from hearing_aid.analysis.stretches import STRETCH_BINS, Stretch
 from hearing_aid.audio import Sound
 from hearing_aid.audio.events import FRAME_S, close_gaps, frame_count, spans
 from hearing_aid.audio.spectra import BIN_HZ, hann, power_spectrogram, read_padded, smoothed
 from hearing_aid.simulator.truth import howl_mask
-from hearing_aid_models.detector.features import NETWORK_BINS
 from hearing_aid_models.detector.prediction import TINY, predict
 
 _GLANCE, _CLOSE_LOOK = 12, 64  # moments
@@ -22,7 +21,7 @@ _STANDS_OUT = 10
 _SHIFT_HZ = 60
 _SHORTEST_S = 2.0
 _PART_FRAMES = frame_count(4)
-_FIRST_HIGH_BIN = NETWORK_BINS - 6
+_FIRST_HIGH_BIN = STRETCH_BINS - 6
 _SIDE_BINS = 6
 _TOP_HZ = 22_000
 
@@ -42,9 +41,9 @@ class FineSpectra:
         places = (np.arange(moments) + np.arange(moments) * 0.618 % 1) / moments
         starts = (places * max((end_s - start_s) * sound.rate_hz - size, 0)).astype(int)
         first = round(start_s * sound.rate_hz)
-        pieces = np.stack(
-            [read_padded(sound, first + at, first + at + size) for at in starts.tolist()], axis=-2
-        )
+        pieces = sliding_window_view(read_padded(sound, first, first + starts[-1] + size), size, axis=1)[
+            :, starts
+        ]
         power = np.square(np.abs(scipy.fft.rfft(pieces * hann(size)))) + TINY
         self.bin_hz = sound.rate_hz / size
         self.ranked = np.sort(np.swapaxes(power, 1, 2), axis=2)
@@ -54,14 +53,14 @@ class FineSpectra:
         return self.ranked[channel, :, int(quantile * self.ranked.shape[2])]
 
     def prominence(self, channel: int, quantile: float) -> np.ndarray:
-        """That quantile of each bin's power, over the median of its neighbours."""
+        """Return that quantile of each bin's power, over the median of its neighbours."""
         power = self.power(channel, quantile)
         groups = sliding_window_view(power, 2 * _GROUP_BINS)[::_GROUP_BINS]
         centres = _GROUP_BINS * (1 + np.arange(len(groups)))
         return power / np.interp(np.arange(len(power)), centres, np.sort(groups)[:, _GROUP_BINS])
 
     def steady_tones(self, channel: int, steadiness: float, sure_prominence: float = 40) -> list[Tone]:
-        """Those in the network's band that are not far under the rest of the sound.
+        """Return the tones in the network's band that are not far under the rest of the sound.
 
         `steadiness` is the least ratio of its weak moments to its median. Ringing noise has about 0.15.
         """
@@ -70,22 +69,22 @@ class FineSpectra:
         steady |= prominence > sure_prominence
         steady &= (prominence > _STANDS_OUT) & (power > self.ranked[channel].mean(axis=1).sum() / 240)
         steady[1:-1] &= (power[1:-1] >= power[:-2]) & (power[1:-1] > power[2:])
-        steady[: round(500 / self.bin_hz)] = steady[round(NETWORK_BINS * BIN_HZ / self.bin_hz) :] = False
+        steady[: round(500 / self.bin_hz)] = steady[round(STRETCH_BINS * BIN_HZ / self.bin_hz) :] = False
         return [Tone(k * self.bin_hz, power[k], prominence[k]) for k in np.flatnonzero(steady)]
 
     def holds(self, channel: int, tone: Tone) -> bool:
-        """Whether a tone about as prominent sounds here most of the time, give or take a shift."""
+        """Return True if a tone about as prominent sounds here most of the time, give or take a shift."""
         near = slice(*(round((tone.frequency_hz + off) / self.bin_hz) for off in (-_SHIFT_HZ, _SHIFT_HZ)))
         return bool((self.prominence(channel, 0.25)[near] > np.clip(tone.prominence / 5, 6, 100)).any())
 
 
 def steady_howls(stretch: Stretch) -> np.ndarray:
-    """Per ear, the frames with a steady tone that the programme does not explain."""
+    """Mark, for each ear, the frames with a steady tone that the programme does not explain."""
     start, stop = stretch.own.start, stretch.own.stop
     masks = np.zeros(stretch.heard.shape[:2], dtype=bool)
     parts = [(start, stop)] if (stop - start) * FRAME_S >= _SHORTEST_S else []
-    if stretch.reference is None and stop - start > 1.5 * _PART_FRAMES:
-        # The blind network misses more, so tones of a few seconds are looked for too.
+    if stretch.reference is None and not stretch.paired and stop - start > 1.5 * _PART_FRAMES:
+        # With nothing to compare with, the network misses more, so shorter tones are looked for too.
         firsts = np.linspace(start, stop - _PART_FRAMES, 2 * (stop - start) // _PART_FRAMES).astype(int)
         parts += [(first, first + _PART_FRAMES) for first in firsts.tolist()]
     for part in parts:
@@ -102,7 +101,6 @@ def _unexplained(stretch: Stretch, part: tuple[int, int]) -> Iterator[tuple[int,
     if not any(glance.steady_tones(ear, 0.15) for ear in ears):
         return
     heard = FineSpectra(stretch.recording, start_s, end_s, _CLOSE_LOOK)
-    whole = part == (stretch.own.start, stretch.own.stop)
     for ear in ears:
         # With a reference to rule out the programme, a peak of 16 dB is howl however it wavers.
         tones = heard.steady_tones(ear, 0.38, np.inf if stretch.reference is None else 40)
@@ -111,8 +109,8 @@ def _unexplained(stretch: Stretch, part: tuple[int, int]) -> Iterator[tuple[int,
             played = FineSpectra(stretch.reference, start_s - lag_s, end_s - lag_s, _CLOSE_LOOK)
             channels = range(stretch.reference.channels)
             tones = [tone for tone in tones if not any(played.holds(one, tone) for one in channels)]
-        elif _is_chord(tones) or (stretch.paired and not whole):
-            # A chord, or a held note in both ears, is taken for the programme.
+        elif _is_chord(tones):
+            # A chord is taken for the programme, unless only one ear has it.
             tones = [tone for tone in tones if stretch.paired and not heard.holds(1 - ear, tone)]
         yield from ((ear, tone) for tone in tones)
 
@@ -124,7 +122,7 @@ def _is_chord(tones: list[Tone]) -> bool:
 
 
 def _frames_with_room(heard: np.ndarray, tone: Tone) -> np.ndarray:
-    """The frames of a spectrogram whose power could hold this tone, where that lasts over a second."""
+    """Mark the frames of a spectrogram whose power could hold this tone, where that lasts over a second."""
     k = min(round(tone.frequency_hz / BIN_HZ), heard.shape[1] - 1)
     mask = close_gaps(heard[:, k - 1 : k + 2].sum(axis=1) > tone.power / 2, 0.1)
     for start, stop in spans(mask):
@@ -133,13 +131,13 @@ def _frames_with_room(heard: np.ndarray, tone: Tone) -> np.ndarray:
 
 
 def high_howls(stretch: Stretch) -> Iterator[tuple[int, np.ndarray, np.ndarray]]:
-    """Ear index, unexplained power and howl mask, for each ear with narrow peaks above the network's band.
+    """Yield the index, unexplained power and howl mask of each ear with narrow peaks above 10 kHz.
 
     The definition of howl is applied as it stands, with the prediction for the open-loop twin.
     """
     bins = int(min(stretch.recording.rate_hz / 2, _TOP_HZ) / BIN_HZ)
     first, frames = stretch.first_frame, stretch.heard.shape[1]
-    if bins < NETWORK_BINS + 8:
+    if bins < STRETCH_BINS + 8:
         return
     for ear, glimpses in enumerate(power_spectrogram(stretch.recording, first, frames, bins, step=7)):
         high = glimpses[:, _FIRST_HIGH_BIN - _SIDE_BINS :]

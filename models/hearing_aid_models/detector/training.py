@@ -1,31 +1,26 @@
 """Trains or fine-tunes both networks on labelled recordings, and writes the model and its card."""
 
 import itertools
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
-import numpy as np
 import torch
 
 from hearing_aid.analysis.evaluation import evaluate
-from hearing_aid.analysis.stretches import stretches
-from hearing_aid.audio import open_audio
-from hearing_aid.audio.events import KINDS
 from hearing_aid.errors import HearingAidError
 from hearing_aid.files import file_sha256, text_sha256, write_text
 from hearing_aid.labelled import Recording, folds, reviewed
-from hearing_aid_models.detector.detector import NetworkDetector, answers
-from hearing_aid_models.detector.examples import Excerpts, targets_of
+from hearing_aid_models.detector.detector import NetworkDetector
+from hearing_aid_models.detector.examples import Excerpts
 from hearing_aid_models.detector.fitting import Schedule, fit
 from hearing_aid_models.detector.network import Network
-from hearing_aid_models.detector.sureness import least_sureness
 from hearing_aid_models.detector.weights import MODES, load_networks, save_networks
 
 WIDTHS = {"guided": (32, 40, 40, 64), "blind": (48, 48, 64, 64, 96, 96, 96)}
 """With no reference the task is harder, and has no speed to keep."""
-FROM_SCRATCH = Schedule(steps=50_000, batch=48, learning_rate=6e-3, steps_per_excerpt=2)
-FINE_TUNING = Schedule(steps=300, batch=6, learning_rate=2e-4)
+FROM_SCRATCH = Schedule(steps=50_000, batch=32, learning_rate=6e-3)
+FINE_TUNING = Schedule(steps=300, batch=4, learning_rate=2e-4)
 _MOST_HELD_OUT = 150
 
 _CARD = """\
@@ -40,7 +35,9 @@ listeners.
 | Started from | {start} |
 | Training data | {recordings:,} recordings of {sources} sources, {hours:.2f} h |
 | Simulated takes mixed in, against forgetting | {rehearsed} |
-| Training | {schedule.steps:,} steps of {schedule.batch} crops for each network, seed {seed} |
+| Training | {schedule.steps:,} steps of {schedule.batch} crops, seed {seed} |
+| Learning rate | {schedule.learning_rate:.2g} |
+| Networks trained | {modes} |
 | Held out | {held_out} recordings of other sources |
 {scores}
 
@@ -57,6 +54,9 @@ class Training:
     """The model to fine-tune."""
     rehearsal: Sequence[Recording] = ()
     """Trained on too, so that fine-tuning keeps artefacts that the lab's labels lack."""
+    modes: Sequence[str] = MODES
+    """The networks to train. The others are copied from `start`."""
+    learning_rate: float | None = None
     steps: int | None = None
     batch: int | None = None
     seed: int = 0
@@ -78,6 +78,7 @@ class Training:
             hours=sum(recording.duration_s for recording in training) / 3600,
             rehearsed=len(self.rehearsal),
             schedule=self.schedule,
+            modes=" and ".join(self.modes),
             seed=self.seed,
             held_out=len(held_out),
             scores="\n".join(self._scores(held_out)),
@@ -92,6 +93,8 @@ class Training:
         training, held_out = self.split()
         for recording in (*training, *held_out):
             recording.events()
+        if not self.start and set(self.modes) != set(MODES):
+            raise HearingAidError("a model from scratch needs both networks. Leave out --only.")
         if not self.start and not any(recording.reference for recording in training):
             raise HearingAidError(
                 "no training recording has a reference (NAME.ref.wav). Add them, or fine-tune."
@@ -101,8 +104,8 @@ class Training:
     def schedule(self) -> Schedule:
         default = FINE_TUNING if self.start else FROM_SCRATCH
         batch = self.batch or default.batch
-        rate = default.learning_rate * (batch / default.batch) ** 0.5
-        return replace(default, steps=self.steps or default.steps, batch=batch, learning_rate=rate)
+        rate = self.learning_rate or default.learning_rate * (batch / default.batch) ** 0.5
+        return Schedule(self.steps or default.steps, batch, rate)
 
     def split(self) -> tuple[list[Recording], list[Recording]]:
         """Recordings to train on, and recordings of other sources to score on."""
@@ -121,11 +124,11 @@ class Training:
         torch.manual_seed(self.seed)
         network = load_networks(self.start)[mode] if self.start else Network(WIDTHS[mode], normalised=True)
         usable = [one for one in training if mode == "blind" or one.reference]
-        if not usable:
+        if not usable or mode not in self.modes:
             return network
         excerpts = Excerpts([*usable, *self.rehearsal], mode == "guided", self.seed)
         checkpoint, device = self.checkpoint(mode, training), torch.device(self.device)
-        network = fit(
+        return fit(
             network,
             excerpts,
             self.schedule,
@@ -133,7 +136,6 @@ class Training:
             checkpoint,
             lambda text: self.progress(f"{mode}: {text}"),
         )
-        return calibrated(network, mode, self.split()[1])
 
     def _scores(self, held_out: Sequence[Recording]) -> list[str]:
         paths = [self.out, self.start] if self.start else [self.out]
@@ -146,19 +148,3 @@ class Training:
             shown = ["undefined" if mcc is None else f"{mcc:.3f}" for mcc in found]
             rows.append(f"| Held-out MCC {words} | {'; before: '.join(shown)} |")
         return rows
-
-
-def calibrated(network: Network, mode: str, held_out: Sequence[Recording]) -> Network:
-    """The network, with its least sureness set on recordings that it did not train on."""
-
-    def examples() -> Iterator[tuple[np.ndarray, np.ndarray]]:
-        alpha = KINDS.index("alpha")
-        for one in (one for one in held_out if mode == "blind" or one.reference):
-            reference = open_audio(one.reference) if mode == "guided" and one.reference else None
-            for stretch in stretches(one.sound, reference):
-                logits = answers(network, stretch)[1][..., alpha]
-                targets = targets_of(one.events() or [], len(logits), stretch.first_frame, logits.shape[1])
-                yield logits, targets[..., alpha] > 0
-
-    network.least_sureness.fill_(least_sureness(examples(), float(network.least_sureness)))
-    return network

@@ -13,7 +13,7 @@ from hearing_aid_models.detector.network import Network
 from hearing_aid_models.loading import read_metadata
 
 ARCHITECTURE = "excess"
-FORMAT_VERSION = "2"
+FORMAT_VERSION = "3"
 MODES = ("guided", "blind")
 """With the reference, and without."""
 
@@ -32,9 +32,9 @@ def save_networks(path: Path, networks: dict[str, Network]) -> None:
 def load_networks(path: Path) -> dict[str, Network]:
     metadata = read_metadata(path)
     version = metadata.get("format_version")
-    if metadata.get("architecture") != ARCHITECTURE or version not in ("1", FORMAT_VERSION):
+    if metadata.get("architecture") != ARCHITECTURE or version not in ("1", "2", FORMAT_VERSION):
         raise HearingAidError(
-            f"{path}: not a detector of format version 1 or {FORMAT_VERSION}. Name a file that "
+            f"{path}: not a detector of format version 1 to {FORMAT_VERSION}. Name a file that "
             "`hearing-aid train` wrote, or upgrade pytest-hearing-aid if a newer one wrote it."
         )
     tensors = load_file(path)
@@ -44,7 +44,9 @@ def load_networks(path: Path) -> dict[str, Network]:
     try:
         networks = {mode: Network(json.loads(metadata["widths"])[mode]).eval() for mode in MODES}
         both = nn.ModuleDict(networks)
-        both.load_state_dict(_from_version_1(tensors, both) if version == "1" else tensors)
+        if version == "1":
+            tensors = _from_version_1(tensors, both)
+        both.load_state_dict(tensors if version == FORMAT_VERSION else _from_version_2(tensors, both))
     except (KeyError, ValueError, RuntimeError, StopIteration) as error:
         raise HearingAidError(
             f"{path}: its weights do not fit its description. Copy or train it again."
@@ -53,10 +55,27 @@ def load_networks(path: Path) -> dict[str, Network]:
 
 
 def _from_version_1(tensors: dict[str, torch.Tensor], networks: nn.Module) -> dict[str, torch.Tensor]:
-    """It had no rhythm or least sureness, and its temporal kernels stood upright. It answers as it did."""
-    new = (".rhythm.", ".least_sureness")
+    """Version 1 had no rhythm, and its temporal kernels stood upright."""
     return (
         tensors
         | {name: one.mT for name, one in tensors.items() if ".temporal." in name and one.ndim == 4}
-        | {name: 0 * one for name, one in networks.state_dict().items() if any(part in name for part in new)}
+        | {name: 0 * one for name, one in networks.state_dict().items() if ".rhythm." in name}
     )
+
+
+def _from_version_2(tensors: dict[str, torch.Tensor], networks: nn.Module) -> dict[str, torch.Tensor]:
+    """Version 2 had no peaks and no late layers. They join with weights of zero, so the logits stay.
+
+    The layers that read the peaks keep their random weights, from which fine-tuning can start.
+    """
+    tensors = {name.replace(".linear", ""): one for name, one in tensors.items() if "sureness" not in name}
+    for name, new in networks.state_dict().items():
+        if "_peak" in name:
+            tensors[name] = new
+        elif ".late." in name:
+            tensors[name] = 0 * new
+        elif name.endswith(".temporal.0.convolution.weight"):
+            tensors[name] = nn.functional.pad(
+                tensors[name], (0, 0, 0, 0, 0, new.shape[1] - tensors[name].shape[1])
+            )
+    return tensors

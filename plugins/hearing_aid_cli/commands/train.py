@@ -17,14 +17,24 @@ def train(
         str, typer.Option("--from", metavar="NAME|PATH|scratch", help="The model to fine-tune.")
     ] = "default",
     rival: Annotated[
-        Literal["lauridsen", "ninos"] | None, typer.Option(help="Train this yardstick instead, from scratch.")
+        Literal["lauridsen", "ninos"] | None,
+        typer.Option(help="Train this published detector instead, from scratch."),
     ] = None,
     steps: Annotated[
         int | None, typer.Option(min=1, help="Default: 300 to fine-tune, 50000 from scratch.")
     ] = None,
     batch: Annotated[
-        int | None, typer.Option(min=1, max=512, help="Default: 6 to fine-tune, 48 from scratch.")
+        int | None, typer.Option(min=1, max=512, help="Default: 4 to fine-tune, 32 from scratch.")
     ] = None,
+    learning_rate: Annotated[
+        float | None,
+        typer.Option(min=1e-6, max=0.1, help="Default: 0.0002 to fine-tune, 0.006 from scratch."),
+    ] = None,
+    only: Annotated[
+        Literal["guided", "blind"] | None,
+        typer.Option(help="Fine-tune only the network for use with the reference, or without it."),
+    ] = None,
+    rehearse: Annotated[bool, typer.Option(help="Mix simulated takes into a fine-tuning.")] = True,
     seed: Annotated[int, typer.Option(min=0)] = 0,
 ) -> None:
     """Fine-tune or train a detector on labelled recordings, on a GPU if there is one."""
@@ -33,6 +43,9 @@ def train(
 
     from hearing_aid.labelled import agreement, find_recordings, reviewed
     from hearing_aid_models import training
+    from hearing_aid_models.detector.training import Training
+    from hearing_aid_models.detector.weights import MODES
+    from hearing_aid_models.loading import model_path
     from hearing_aid_scenarios import NOISES, SPEECH
 
     out = training.new_model_path(out, rival)
@@ -47,8 +60,17 @@ def train(
     if rival:
         training.train_rival(rival, recordings, out, seed, typer.echo)
     else:
-        origin = None if start == "scratch" else start
-        typer.echo(
-            training.train(recordings, out, origin, [*SPEECH, *NOISES], steps, batch, seed, typer.echo)
+        job = Training(
+            recordings,
+            out,
+            start=None if start == "scratch" else model_path(start),
+            modes=[only] if only else MODES,
+            learning_rate=learning_rate,
+            steps=steps,
+            batch=batch,
+            seed=seed,
+            device=training.device(),
+            progress=typer.echo,
         )
+        typer.echo(training.train(job, [*SPEECH, *NOISES] if rehearse else []))
     typer.echo(f"Wrote {out}")

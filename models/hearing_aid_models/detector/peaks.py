@@ -1,0 +1,110 @@
+"""A close look at the two spectral peaks of each block that are most likely to be howl.
+
+A talker, a motor and a howl all exceed the prediction. What tells them apart is whether the peak is narrow,
+stays where it is, has harmonics, and is in the other ear too. Strided convolutions blur these things, so
+the planes are read at fixed points around each peak. Planes are shaped (frames, bins, 4).
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from hearing_aid.analysis.stretches import BLOCK_FRAMES, STRETCH_BINS
+from hearing_aid_models.detector.compiled import compiled
+from hearing_aid_models.detector.features import EXCESS, PLANES, UNDER_PEAK
+
+PEAKS = 2
+_LOWEST_BIN = 2
+_FIRST_HOWL_BIN = 7
+_HOWL_EXCESS = np.float32(3.2)  # 14 dB
+_SIDE_BINS = 4
+_LASTING_BLOCKS = 9
+
+# Each point is a number of frames later, a number of bins higher, and a factor on the peak's frequency.
+_OWN_POINTS = [
+    *((0, sign * bins, 1) for bins in (1, 2, 3, 4, 6, 9, 14) for sign in (-1, 1)),
+    *((frames, 0, 1) for frames in (-64, -40, -24, -14, -8, -4, -2, -1, 0, 1, 2, 3, 5, 8, 14, 24, 40, 64)),
+    *((frames, bins, 1) for frames in (-32, -10, 10, 32) for bins in (-3, 3)),
+    *((0, 0, factor) for factor in (1 / 3, 1 / 2, 2 / 3, 3 / 2, 2, 3)),
+]
+_OTHER_EAR_POINTS = [
+    *((0, bins, 1) for bins in (-5, -2, 2, 5)),
+    *((frames, 0, 1) for frames in (-12, -2, 0, 3, 12)),
+]
+_OWN_CUES, _OTHER_EAR_CUES = PLANES * len(_OWN_POINTS), PLANES * len(_OTHER_EAR_POINTS)
+CUES = _OWN_CUES + _OTHER_EAR_CUES + 6
+
+
+def _as_tables(points: Sequence[tuple[int, int, float]]) -> tuple[np.ndarray, np.ndarray]:
+    """Return each point's offset in frames, and its bin for every bin that the peak may be in."""
+    later, higher, factor = np.array(points).T
+    bins = np.rint(np.arange(STRETCH_BINS)[:, None] * factor + higher).clip(0, STRETCH_BINS - 1)
+    return later.astype(np.int64), bins.astype(np.int64)
+
+
+_OWN_TABLES, _OTHER_EAR_TABLES = _as_tables(_OWN_POINTS), _as_tables(_OTHER_EAR_POINTS)
+
+
+def margins_and_cues(planes: np.ndarray, other_ear: np.ndarray | None) -> tuple[np.ndarray, np.ndarray]:
+    """Return how far each frame is past the definition of howl, and the cues (blocks, PEAKS, CUES)."""
+    margins = np.empty((len(planes), STRETCH_BINS - _FIRST_HOWL_BIN), dtype=np.float32)
+    narrow = np.empty((len(planes) // BLOCK_FRAMES, STRETCH_BINS), dtype=np.float32)
+    _score_bins(planes, margins, narrow)
+    nearest = margins.argmax(axis=1)
+    narrowest = _lasting(narrow)[:, _LOWEST_BIN:].argmax(axis=1) + _LOWEST_BIN
+    peaks = np.c_[nearest[1::BLOCK_FRAMES] + _FIRST_HOWL_BIN, narrowest]
+    cues = np.zeros((*peaks.shape, CUES), dtype=np.float32)
+    _read(planes, peaks, *_OWN_TABLES, cues, 0)
+    if other_ear is not None:
+        _read(other_ear, peaks, *_OTHER_EAR_TABLES, cues, _OWN_CUES)
+    neighbours = np.stack([np.roll(peaks, 1, 0), np.roll(peaks, -1, 0), peaks[:, ::-1]], axis=2)
+    cues[..., -6], cues[..., -5], cues[..., -4] = (
+        other_ear is not None,
+        np.log(peaks / 32),
+        peaks < _FIRST_HOWL_BIN,
+    )
+    cues[..., -3:] = np.abs(neighbours - peaks[..., None]).clip(max=3) / 2
+    return 4 * margins[np.arange(len(margins)), nearest].clip(-1.2, 1.2), cues
+
+
+@compiled
+def _score_bins(planes: np.ndarray, margins: np.ndarray, narrow: np.ndarray) -> None:
+    """Score each bin by the definition of howl and, once a block, by how narrow its excess is."""
+    padded = np.zeros(STRETCH_BINS + 2 * _SIDE_BINS, dtype=np.float32)
+    for frame in range(len(planes)):
+        row = planes[frame].ravel()
+        for k in range(STRETCH_BINS - _FIRST_HOWL_BIN):
+            at = (k + _FIRST_HOWL_BIN) * PLANES
+            margins[frame, k] = min(row[at + EXCESS] - _HOWL_EXCESS, row[at + UNDER_PEAK])
+        if frame % BLOCK_FRAMES == 1:
+            for k in range(STRETCH_BINS):
+                padded[k + _SIDE_BINS] = row[k * PLANES + EXCESS]
+            for k in range(STRETCH_BINS):
+                sides = max((padded[k] + padded[k + 2 * _SIDE_BINS]) / 2, 0)
+                score = min(padded[k + _SIDE_BINS] - sides, row[k * PLANES + UNDER_PEAK] + 2)
+                narrow[frame // BLOCK_FRAMES, k] = min(max(score, 0), 5)
+
+
+@compiled
+def _lasting(narrow: np.ndarray) -> np.ndarray:
+    total = narrow * np.float32(2)
+    for block in range(len(narrow)):
+        for near in range(
+            max(block - _LASTING_BLOCKS // 2, 0), min(block + _LASTING_BLOCKS // 2 + 1, len(narrow))
+        ):
+            for k in range(STRETCH_BINS):
+                total[block, k] += narrow[near, k]
+    return total
+
+
+@compiled
+def _read(
+    planes: np.ndarray, peaks: np.ndarray, later: np.ndarray, bins: np.ndarray, cues: np.ndarray, first: int
+) -> None:
+    for block in range(len(peaks)):
+        for peak in range(PEAKS):
+            out, around = cues[block, peak, first:], bins[peaks[block, peak]]
+            for point in range(len(later)):
+                frame = min(max(block * BLOCK_FRAMES + 1 + later[point], 0), len(planes) - 1)
+                for plane in range(PLANES):
+                    out[point * PLANES + plane] = planes[frame, around[point], plane] * np.float32(0.25)
