@@ -1,1 +1,1 @@
-"""The artefact classifier of Lauridsen 2020, kept as the yardstick for our own."""
+"""The artefact classifier of Lauridsen 2020, kept to compare our own with."""

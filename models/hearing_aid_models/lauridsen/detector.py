@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 import safetensors
 import safetensors.numpy
-from numpy.lib.stride_tricks import sliding_window_view
+import scipy.ndimage
 
 from hearing_aid.audio import Sound
 from hearing_aid.audio.events import Event, frame_count, to_events
@@ -78,10 +78,7 @@ class Lauridsen:
 
 
 def median_filter(classes: np.ndarray) -> np.ndarray:
-    if not len(classes):
-        return classes
-    padded = np.pad(classes.astype(np.uint8), MEDIAN_FRAMES // 2, mode="edge")
-    return np.sort(sliding_window_view(padded, MEDIAN_FRAMES))[:, MEDIAN_FRAMES // 2]
+    return scipy.ndimage.median_filter(classes.astype(np.uint8), MEDIAN_FRAMES, mode="nearest")
 
 
 def load_lauridsen(path: Path, name: str | None = None) -> Lauridsen:

@@ -12,7 +12,8 @@ import torch
 
 from hearing_aid.alignment import align
 from hearing_aid.audio import open_audio
-from hearing_aid.labelled import Recording, metrics
+from hearing_aid.errors import HearingAidError
+from hearing_aid.labelled import Recording, metrics, reviewed
 from hearing_aid_models.lauridsen.spectra import BINS, CHUNK_FRAMES, CONTEXT, ear_spectra, log_spectra
 
 ReferenceUse = Literal["channel", "none", "difference", "correlation"]
@@ -59,6 +60,17 @@ def as_inputs(windows: torch.Tensor, use: ReferenceUse, mean: torch.Tensor) -> t
         correlation = torch.cosine_similarity(ears - mean[:2], reference - mean[2:], dim=1)
         return torch.cat([ears.flatten(1), correlation.flatten(1)], dim=1)
     return ears.flatten(1)
+
+
+def fully_labelled(recordings: Sequence[Recording]) -> list[Recording]:
+    """Return the reviewed recordings in which both artefacts are known, as his four classes need."""
+    kept = [recording for recording in reviewed(recordings) if not recording.unknown_kinds]
+    if not kept:
+        raise HearingAidError(
+            "Lauridsen's network needs labels of both howl and alpha, and one is unknown in every recording. "
+            "Label it, and remove the note that says it is unknown."
+        )
+    return kept
 
 
 def sample_examples(

@@ -6,10 +6,10 @@ from pathlib import Path
 import numpy as np
 
 from hearing_aid.files import write_text
-from hearing_aid.labelled import Recording, metrics, reviewed
+from hearing_aid.labelled import Recording, metrics
 from hearing_aid.records.study import METRICS, Finding, Result, Section, Spread, Study
 from hearing_aid_models.lauridsen.cross_validation import FOLDS, CrossValidation, Design, Matrix, Trial
-from hearing_aid_models.lauridsen.examples import ReferenceUse
+from hearing_aid_models.lauridsen.examples import ReferenceUse, fully_labelled
 
 WIDTHS = (32, 64, 128, 256, 512, 1024)
 CONTEXTS = (5, 10, 15)
@@ -33,7 +33,7 @@ def run_study(
     progress: Callable[[int, int], None] = lambda done, total: None,
 ) -> Study:
     """Run on about `frames` frames and write out/study.json. A rerun takes up from out/checkpoints."""
-    recordings, widths = reviewed(recordings), sorted(set(widths))
+    recordings, widths = fully_labelled(recordings), sorted(set(widths))
     validation = CrossValidation(recordings, frames, seed, device)
     uses = USES if validation.has_references else USES[1:2]
     best = Design(15, "none", (widths[-1],))
