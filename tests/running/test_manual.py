@@ -65,11 +65,15 @@ def rows(text):
         yield re.findall(r"`\[*(.*?)\]*`", first), others
 
 
+def paired(names, values):
+    """Pair a row's names with its values. One value may serve them all."""
+    return zip(names, values * len(names) if len(values) == 1 else values, strict=True)
+
+
 def defaults(text):
-    """Yield each key with its default. One default may serve a whole row, and `.b` after `a.c` is `a.b`."""
+    """Yield each key with its default. `.b` after `a.c` is `a.b`."""
     for keys, (cell, *_) in rows(text):
-        values = re.findall(r"`.*?`|[^`, ][^,]*", cell) or [""]
-        for key, written in zip(keys, values * len(keys) if len(values) == 1 else values, strict=True):
+        for key, written in paired(keys, re.findall(r"`.*?`|[^`, ][^,]*", cell) or [""]):
             yield keys[0].rpartition(".")[0] + key if key.startswith(".") else key, value_of(written)
 
 
@@ -135,8 +139,19 @@ def test_the_options_of_pytest_are_in_the_manual():
     assert {names[0].rstrip("]") for names, _ in table} == {option.rstrip("]") for option in options}
 
 
+def numbers(cell):
+    return [float(number) for number in re.findall(r"\d[\d.]*", cell)]
+
+
 def documented_limits():
-    return dict(defaults(sections(DOCS / "gates.md")["Limits"] + whole(DOCS / "bench.md")))
+    """Return the defaults of the limits by key, from the tables of keys and the table of quantities."""
+    gates, keys = sections(DOCS / "gates.md"), {one.id: one.limit_keys for one in QUANTITIES}
+    found = list(defaults(gates["Limits"] + whole(DOCS / "bench.md")))
+    for ids, (margins, ceilings, _) in rows(gates["Quantities"]):
+        found += [(keys[id]["margin"], margin) for id, margin in paired(ids, numbers(margins))]
+        found += [(keys[ids[0]]["ceiling"], ceiling) for ceiling in numbers(ceilings)]
+    assert len(set(found)) == len(dict(found)), "a limit has two defaults"
+    return dict(found)
 
 
 def test_every_limit_is_in_the_manual_with_its_default():
@@ -151,7 +166,7 @@ def test_the_test_box_has_the_margins_that_the_manual_gives():
     assert table
     for ids, (_, margins, _) in table:
         real = {number for id in ids for number in (box[id].margin, box[id].margin_percent) if number}
-        assert set(map(float, re.findall(r"[\d.]+", margins))) == real, ids
+        assert set(numbers(margins)) == real, ids
 
 
 def test_the_fields_of_a_quantity_have_their_defaults():
