@@ -93,7 +93,7 @@ def _right_turn(heard: np.ndarray, played: np.ndarray, lags: np.ndarray, peaks: 
     _, match, energy = predicted(peaks[0])
     cost = (
         0.35 * match.sum() / (energy.sum() + 1e-9)
-    )  # Sound that was predicted and is missing counts against.
+    )  # Sound that was predicted but is missing lowers the score.
     best, *others = sorted(peaks, key=lambda peak: abs(peak - len(lags) / 2))
     ours = predicted(best)
     for peak in others:

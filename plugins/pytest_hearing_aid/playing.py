@@ -39,7 +39,7 @@ class Playing:
         # pytest calls this hook after a usage error too, when nothing has been planned.
         if not self._link or not session.items or not self._collecting.planned:
             return
-        from hearing_aid_models.loading import load_detector  # Slow, and a controller does without.
+        from hearing_aid_models.loading import load_detector  # This is slow, so a controller skips it.
 
         try:
             detector = load_detector(self._plan.project.model)

@@ -47,7 +47,7 @@ def pytest_configure(config: pytest.Config) -> None:
         from pytest_hearing_aid.starting import start
 
         start(config)
-    elif given:  # Or the project's ordinary tests would run, and pass for the suite.
+    elif given:  # Otherwise the project's ordinary tests would run, and pass for the suite.
         raise pytest.UsageError(f"--hearing-aid{given[0]} needs --hearing-aid=AID.")
 
 

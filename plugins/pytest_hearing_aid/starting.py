@@ -111,7 +111,7 @@ def _start_controller(config: pytest.Config) -> None:
 
 
 def _start_worker(config: pytest.Config) -> None:
-    os.environ.setdefault("OMP_NUM_THREADS", "1")  # The workers are the parallelism.
+    os.environ.setdefault("OMP_NUM_THREADS", "1")  # The workers already use all cores.
     link = RemoteLink(config.workerinput["hearing_aid"])  # type: ignore[attr-defined]
     config.add_cleanup(link.close)
     _register(config, _plan(config, _project(config), link.setup), link.setup, link)
@@ -149,7 +149,7 @@ def _plan(config: pytest.Config, project: Project, setup: WorkerSetup) -> Plan:
 
 def _folder(config: pytest.Config, name: str) -> Path | None:
     given = config.getoption(f"--hearing-aid-{name}")
-    if given == "":  # As from a variable that a job did not set.
+    if given == "":  # A job's unset variable gives an empty value.
         raise HearingAidError(f"--hearing-aid-{name} needs a folder.")
     return given and folder_of(config.invocation_params.dir / Path(given).expanduser()).resolve()
 

@@ -169,6 +169,6 @@ def other_ears(heard: np.ndarray) -> np.ndarray:
     """
     if len(heard) == 2:
         left, right = heard[:, ::16] + np.float32(1e-20)
-        if np.log(left / right).std() > 0.3:  # else it is one ear on both channels
+        if np.log(left / right).std() > 0.3:  # Otherwise both channels hold the same ear.
             return heard[::-1]
     return np.zeros_like(heard)

@@ -24,7 +24,7 @@ from hearing_aid.records.folder import folder_of, read_run, with_levels
 from hearing_aid.records.run import Conditions, ItemRecord, RunRecord, TakeRecord
 
 MOST_TAKES = 32
-"""More would make a baseline too large for git, and hardly any better."""
+"""More takes would make a baseline too large for git, and hardly any better."""
 
 
 @dataclass(frozen=True)
@@ -32,10 +32,10 @@ class Candidate:
     """What would become one case's baseline."""
 
     item: ItemRecord
-    """As the first of the runs has it."""
+    """The item as the first run recorded it."""
     conditions: Conditions
     takes: list[tuple[Path, TakeRecord]]
-    """Each with its run's folder."""
+    """The takes, each with its run's folder."""
     present: Baseline | None
 
     @property

@@ -106,7 +106,7 @@ def quick_check(rig: Rig) -> list[Problem]:
     probe = _Probe(rig)
     problems = probe.problems()
     if problems and all(one.proven_rig_fault for one in problems) and rig.settings.retries:
-        probe = _Probe(rig)  # One slammed door should not cost the night.
+        probe = _Probe(rig)  # One passing noise must not stop a whole run.
         problems = probe.problems()
     if can_mute and len(rig.ears) > 1 and all(one.code in AID_FAULTS for one in problems):
         try:

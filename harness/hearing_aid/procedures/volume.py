@@ -138,7 +138,7 @@ def corrections_left(session: Session, scenario: Scenario) -> Found:
             if day == 0:
                 wanted_db[step.name] = applied_db + _wish_db(session, step, applied, settings.reach_db)
             corrections_db.append(wanted_db[step.name] - applied_db)
-            # An aid that runs away is not followed to any volume.
+            # This limits the volume if the aid learns in the wrong direction.
             turned_db = np.clip(corrections_db[-1].mean(), -2 * settings.reach_db, 2 * settings.reach_db)
             session.play(step.programme, volume_db=round(float(turned_db), 1))
     session.restart(reload=True)

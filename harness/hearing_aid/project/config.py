@@ -80,9 +80,9 @@ class Aid:
     name: str
     profile: AidProfile
     fittings: Mapping[str, Fitting]
-    """By name, in the order in which they are tested."""
+    """The fittings by name, in the order in which they are tested."""
     limits: Limits
-    """The project's, overlaid with the aid's."""
+    """The project's limits, overlaid with the aid's."""
 
     @property
     def baseline(self) -> str:

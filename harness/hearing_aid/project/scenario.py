@@ -35,13 +35,13 @@ Tag = Annotated[str, StringConstraints(strip_whitespace=True, to_lower=True)]
 
 @dataclass(frozen=True)
 class Programme:
-    """Mono, in pascal at the head."""
+    """What a scenario plays: mono sound in pascal at the head, and what happens meanwhile."""
 
     audio: Audio
     speech: Audio | None = None
     """The speech in it, without added noise. None if it is not speech."""
     source_sha256: str = ""
-    """Names the sound where its samples cannot, since they are decoded anew on each PC."""
+    """Identifies the sound. A hash of its samples could not, since decoders differ between PCs."""
     movements: tuple[Movement, ...] = ()
     actions: tuple[Action, ...] = ()
     in_test_box: bool = False
@@ -70,8 +70,8 @@ class Scenario(Schema):
     simulated_earmould: Annotated[str | None, BeforeValidator(lower_case)] = Field(
         None, description="On a simulated rig, this replaces the fitting's earmould."
     )
-    adapts: bool = Field(False, description="To the rig's cap, and to actions that cannot be done.")
-    restart_first: bool = Field(False, description="Before each take, so that no howl spills into it.")
+    adapts: bool = Field(False, description="Keep under the cap, and skip refused actions.")
+    restart_first: bool = Field(False, description="Restart the aids before each take.")
     repeats: int = Field(ge=1, le=MOST_REPEATS)
     tags: Annotated[tuple[Tag, ...], BeforeValidator(listed)] = ()
     requirements: Names = ()

@@ -50,7 +50,7 @@ class Problem(Schema):
     ear: Ear | None = None
     cause: Cause = "rig"
     proven_rig_fault: bool = False
-    """Only these are retried."""
+    """Whether the fault is proven to be the rig's. Only such a take is played again."""
     gate: str | None = None
     """The gate that this fails, such as `crash`. With none, the take is invalid and nothing is judged."""
 
@@ -76,12 +76,12 @@ class TakeRecord(Schema):
     program: int | str | None = None
     """The program that a procedure selected in place of the fitting's."""
     request_sha256: str = ""
-    """Of what was asked for: sound, level, movements and volume. A stored take stands in for nothing else."""
+    """A hash of the sound, level, movements and volume. A stored take is reused only if it matches."""
     started: datetime
     duration_s: float
     programme_s: tuple[float, float]
     recording: StoredFile | None
-    """None, like the reference and the labels, where nothing was recorded or the audio was not kept."""
+    """The audio is None if nothing was recorded or it was not kept. So are the reference and the labels."""
     channels: dict[Ear, Channel]
     """The recording's channels, in order."""
     reference: StoredFile | None
@@ -106,7 +106,7 @@ class TakeRecord(Schema):
     """In the recording's time."""
     measures: dict[Ear, Readings] = {}
     disturbances: tuple[float, ...] = ()
-    """Per cue, how plainly the ears show the movement. About 1 is not at all."""
+    """How clearly the ears show each movement. About 1 means that they do not show it."""
 
     @property
     def full_scale_pa(self) -> tuple[float, ...]:
@@ -127,10 +127,10 @@ class GateResult(Schema):
     quantity: str = ""
     """The id of the quantity. It is empty for a gate that judges none."""
     point: Point | None = None
-    """Of a curve, the point that is nearest to failing."""
+    """The point of a curve that is nearest to failing."""
     failed_points: tuple[Point, ...] = ()
     point_limits: dict[Point, tuple[float | None, float | None]] = {}
-    """Of a curve, the lowest and the highest value that is allowed at each point."""
+    """The lowest and the highest value that is allowed at each point of a curve."""
     against_release: bool = False
     ear: Ear | None = None
     outcome: Verdict | Literal["not applicable"]
@@ -183,7 +183,7 @@ class Conditions(Schema):
     """What must be equal for takes to be comparable. A baseline is tied to it."""
 
     stimulus_sha256: str
-    """Of the audio files, how they are cut and mixed, and the procedure."""
+    """A hash of the audio files, how they are cut and mixed, and the procedure."""
     level_db_spl: float
     movements: tuple[Movement, ...]
     fitting: str
@@ -224,7 +224,7 @@ class ItemRecord(Schema):
     """The version of each measure that was applied, by name."""
     limits: dict[str, JsonValue] = {}
     tolerances: tuple[Tolerance, ...] = ()
-    """From the maker's data sheet. An item that has some needs no baseline."""
+    """The limits from the maker's data sheet. An item that has some needs no baseline."""
     notes: tuple[str, ...] = ()
     """What a reader must know about the readings."""
 
@@ -278,7 +278,7 @@ class RigRecord(Schema):
     calibration_expires: datetime | None = None
     calibration_sha256: str | None = None
     setup_sha256: str = ""
-    """Of the rig's table and the firmware image."""
+    """A hash of the rig's table and the firmware image."""
     identity: Identity | None = None
     problems: tuple[Problem, ...] = ()
 
@@ -309,13 +309,13 @@ class RunRecord(Schema):
     acoustics: str = ""
     """Identifies what a simulated rig simulated."""
     baselines_sha256: str = ""
-    """Of all baseline files of that aid and group. Every verdict of the run rests on this one state."""
+    """A hash of all baseline files of that aid and group. The whole run is judged against this state."""
     simulated_aid: dict[str, JsonValue] | None = None
     """The settings of the built-in model, if that stood in for the aids."""
     build: dict[str, JsonValue] | None = None
-    """The table of the firmware build, if that did."""
+    """The table of the firmware build, if a build stood in for the aids."""
     config_sha256: str = ""
-    """Of the aid's profile, the scenarios and the limits."""
+    """A hash of the aid's profile, the scenarios and the limits."""
     seed: int
     simulated: bool
     replay_of: str | None = None
@@ -331,7 +331,7 @@ class RunRecord(Schema):
     """The requirements of every test of the project, by its name, whether or not it was planned or run."""
     items: tuple[ItemRecord, ...] = ()
     unused_baselines: tuple[str, ...] = ()
-    """Of opt-in scenarios that the project no longer has."""
+    """The baselines of opt-in scenarios that the project no longer has."""
 
     @property
     def quantities(self) -> list[Quantity]:

@@ -8,7 +8,7 @@ METRICS = ("MCC", "accuracy", "precision", "recall", "F1")
 
 
 class Spread(Schema):
-    """Over the folds."""
+    """How a score varies over the folds."""
 
     mean: float
     low: float
@@ -46,4 +46,4 @@ class Study(Schema):
     """Training and validation loss per epoch, in the first fold."""
     timeline_of: str
     timeline: dict[str, list[int]]
-    """Each frame's class in an excerpt of one test recording, by who says so."""
+    """Each frame's class in an excerpt of one test recording, by the labels and by each detector."""

@@ -44,7 +44,7 @@ class Take:
     witnesses: Witnesses = field(default_factory=Witnesses)
     actions: tuple[DoneAction, ...] = ()
     box: Box | None = None
-    """With it, the reference microphone is stored too. A simulated take has none."""
+    """The calibration of a real test box. A take that has it also stores the reference microphone."""
 
     @property
     def ears(self) -> tuple[Ear, ...]:

@@ -43,7 +43,7 @@ def calibrate(
     if not settings.card:
         raise HearingAidError("A simulated rig needs no calibration.")
     with closing(Card(settings.card)) as card:
-        card.exchange(np.zeros(1))  # A card that cannot be opened is better known before the first task.
+        card.exchange(np.zeros(1))  # Find a card that cannot be opened before the user starts to work.
         full_scale_pa = {}
         for role in (role for role in settings.card.inputs if role != "loopback"):
             have_done(f"Put the {calibrator_db_spl:g} dB calibrator on the {_named(role)} and switch it on")

@@ -89,7 +89,7 @@ class Simulator:
             crash = next(iter(self._ears.values())).rehearse(Change(0, program or self._program, volume_db))
         except HearingAidError:
             return False
-        # A build need not expect a program that nobody named. A crash over the volume is for a take to show.
+        # A build need not expect a program that nobody named. If the volume crashes it, a take shows that.
         return not (crash and program)
 
     def mute(self, ears: Collection[Ear]) -> bool:

@@ -91,7 +91,7 @@ def _naming_the_owner(lock: BaseFileLock) -> Iterator[None]:
 
 
 def _lock(kind: str, *key: object) -> BaseFileLock:
-    # Not the temporary folder, which on Windows and macOS differs between a CI service and a person.
+    # The temporary folder would not do: on Windows and macOS, a CI service and a person have different ones.
     shared = Path(os.environ.get("PROGRAMDATA", "/tmp")) / "hearing-aid-locks"
     folder = Path(os.environ.get("HEARING_AID_LOCKS", shared))
     with suppress(FileExistsError):

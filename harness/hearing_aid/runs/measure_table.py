@@ -39,7 +39,7 @@ BUILT_IN = (
     GROUP_DELAY,
     SPEECH_MAP,
 )
-"""In the order in which a failure names their gates."""
+"""The built-in measures, in the order in which a failure names their gates."""
 CONFTEST_LIST = "hearing_aid_measures"
 
 

@@ -38,9 +38,9 @@ class Plan:
     project: Project
     aid: Aid
     scenarios: Sequence[Scenario]
-    """All of the project's, opt-in ones too."""
+    """All of the project's scenarios, opt-in ones too."""
     rigs: Sequence[str]
-    """Interchangeable ones. A replay has none."""
+    """The interchangeable rigs that may play. A replay has none."""
     seed: int
     replayed: RunRecord | None = None
     """The stored run whose takes stand in for a rig."""

@@ -175,7 +175,7 @@ class Player:
                 f"The stored take of repeat {request.repeat} has another sound, level, movement or volume "
                 "than is asked for now. Undo the change, or start a new run."
             )
-        if not take.measures:  # A replay's takes come without.
+        if not take.measures:  # A replay's takes come without readings.
             self._finish(self._analysed(request, take, disk.read_take(self.folder, take), known_valid=True))
         return attempts[-1]
 

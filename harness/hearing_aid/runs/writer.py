@@ -163,7 +163,7 @@ class RunWriter:
         self._save(
             planned=joined_plans(self.run.planned, start.planned),
             requirements=joined_requirements(self.run.requirements, start.requirements),
-            # A rig that failed its check in an earlier sitting made no take, and gets a new check.
+            # A rig that failed its check before the run was resumed made no take, and gets a new check.
             rigs=tuple(rig for rig in self.run.rigs if plan.replayed or not rig.problems),
             baselines_sha256=plan.baselines.state_sha256,
             finished=None,

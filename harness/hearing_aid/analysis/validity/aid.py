@@ -154,7 +154,7 @@ class AidLevels:
         expected, heard = (
             moving_mean(one, 2 * _WINDOW_FRAMES + 1, axis=0) for one in (expected, levels.heard)
         )
-        # No loudspeaker is so far off: such a burst is the aid's own.
+        # No loudspeaker errs by so much, so such a burst comes from the aid.
         judged = ~self.artefacts & (heard.sum(axis=1) < 100 * expected.sum(axis=1).max())
         frames = np.arange(len(judged))[levels.programme]
         frames = frames[judged[frames] & (frames * FRAME_S < until_s)]
@@ -167,7 +167,7 @@ class AidLevels:
         overlap = np.sqrt(spectra[0] * spectra[1]).sum() / np.sqrt(spectra[0].sum() * spectra[1].sum())
         played = levels.played[frames].mean(axis=0)
         if np.sort(played)[-3:].sum() > 0.95 * played.sum():
-            # Noise reduction and a canceller do as they like with a tone's level, so only its place counts.
+            # Noise reduction and a canceller can change a tone's level freely, so only its place counts.
             return float(overlap**2)
         # Far below the programme lie hiss and distortion, which a compressor moves as it likes.
         expected, heard = (db(power + levels.noise + 0.03 * power.mean()) for power in (expected, heard))

@@ -55,7 +55,7 @@ class Activity:
     @property
     def wavers(self) -> bool:
         """Whether its level changes more than that of steady noise, as street noise or rain does."""
-        # Chance moves half of the blocks by 0.4 dB. The median is deaf to clicks, but needs 2 s.
+        # Chance moves half of the blocks by 0.4 dB. The median ignores clicks, but needs 2 s.
         spread_db = np.median(np.abs(self._strays_db), axis=0)
         return len(self._strays_db) >= 2 / BLOCK_S and bool((spread_db > 0.65).sum() >= 4)
 

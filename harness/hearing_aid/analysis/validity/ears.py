@@ -91,7 +91,7 @@ class EarChecks:
                 one for one in stops if not one.came_back or (one.off and one.end_s - one.start_s > _REBOOT_S)
             ]
         # With no sudden stop, a weak marker may be the work of noise reduction. But a battery can be the
-        # cause as well, and a take on a real rig gets no benefit of that doubt.
+        # cause as well, so on a real rig the take is invalid.
         if self._has_card and last and not first:
             stops.insert(0, Stop(0, 0, 0, came_back=True))
         if self._has_card and first and not (last or self._aid.ends_loud):

@@ -34,7 +34,7 @@ def check_take(aligned: AlignedTake) -> list[Problem]:
     rig = hear_witnesses(aligned, played, lambda: _own_sound(ears))
     if rig.fault is None:
         return _check_ears(aligned, ears, rig)
-    # What a rig's fault does to the ears is its consequence. But an aid that failed must not hide behind it.
+    # A fault of the rig explains the ears' problems, but it must not hide an aid that failed.
     found = _check_ears(aligned, ears, rig) if rig.fault.code == "room-noise" else _lone_aid_fault(ears, rig)
     return [rig.fault, *(one for one in found if one.code != "wrong-stimulus")]
 

@@ -75,7 +75,7 @@ class _Guarded:
             ask_operator(fitting)
 
     def move(self, movement: Any, wait_until: Any) -> Any:
-        wait_until(movement.start_s - self.notice_s - 0.1)  # Waiting for the cue is not hanging.
+        wait_until(movement.start_s - self.notice_s - 0.1)  # This wait has no time limit.
         return self._call("move", self._driver.move, movement, wait_until)
 
     def _call(self, name: str, function: Callable[..., Any], *arguments: Any) -> Any:
