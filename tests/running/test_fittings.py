@@ -7,7 +7,7 @@ import pytest
 from hearing_aid.errors import HearingAidError
 from hearing_aid.project.config import load_project
 from hearing_aid.records.folder import read_run
-from hearing_aid.rigs.simulated import SimulatedBench
+from hearing_aid.rigs.simulated import Simulator
 from support.lab import SIMULATOR, Lab
 
 NAMES = ["N2-closed", "N3-closed", "one-aid"]
@@ -70,12 +70,12 @@ def test_workers_and_merged_shards_give_the_same_verdicts(matrix, lab):
 
 
 def test_a_fault_in_one_fitting_fails_only_that_one(lab, monkeypatch):
-    set_volume, fit = SimulatedBench.set_volume, SimulatedBench.fit
+    set_volume, fit = Simulator.set_volume, Simulator.fit
     lost_db = []
     monkeypatch.setattr(
-        SimulatedBench, "fit", lambda aid, one: (lost_db.append(6 * (one.name == "N3-closed")), fit(aid, one))
+        Simulator, "fit", lambda aid, one: (lost_db.append(6 * (one.name == "N3-closed")), fit(aid, one))
     )
-    monkeypatch.setattr(SimulatedBench, "set_volume", lambda aid, db: set_volume(aid, db - lost_db[-1]))
+    monkeypatch.setattr(Simulator, "set_volume", lambda aid, db: set_volume(aid, db - lost_db[-1]))
     result = lab.pytest(aid="many")
     red = {name for name, item in result.items.items() if item.verdict != "passed"}
     assert red == {f"{test}[N3-closed]" for test in ("hiss", "rush", "pooled")}
