@@ -7,7 +7,7 @@ from hearing_aid.audio.events import frame_count
 from hearing_aid.errors import HearingAidError
 from hearing_aid.labelled import find_recordings, metrics
 from hearing_aid_models.lauridsen import detector as detectors
-from hearing_aid_models.lauridsen import network, tuning
+from hearing_aid_models.lauridsen import network
 from hearing_aid_models.lauridsen.detector import Lauridsen, load_lauridsen, median_filter
 from hearing_aid_models.lauridsen.examples import as_inputs, sample_examples
 from hearing_aid_models.lauridsen.training import train_lauridsen
@@ -22,7 +22,9 @@ def recordings(tmp_path_factory):
 @pytest.fixture(scope="module")
 def weights(recordings, tmp_path_factory):
     path = tmp_path_factory.mktemp("model") / "mine.safetensors"
-    train_lauridsen(recordings, path)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(network, "EPOCHS", 15)
+        train_lauridsen(recordings, path)
     return path
 
 
@@ -138,7 +140,7 @@ def test_thresholds_undo_a_leaning_to_alpha():
     examples, leaning = network.Whitened(torch.eye(4)[classes], classes), network.build_network(4, [])
     leaning[0].weight.data, leaning[0].bias.data = torch.eye(4), torch.tensor([0, 0, 2.0, 0])
     assert network.confusion(leaning, examples)[0, 2] == 90
-    tuning.set_thresholds(leaning, examples)
+    network.set_thresholds(leaning, examples)
     assert network.confusion(leaning, examples).trace() == 100
 
 

@@ -20,6 +20,7 @@ KEPT_DIMENSIONS = 0.1
 EPOCHS = 150
 MOST_STEPS = 100_000
 BLOCK = 4096
+_OFFSETS = np.arange(-3, 1.1, 0.5)
 
 
 @dataclass(frozen=True)
@@ -165,6 +166,21 @@ def logits(network: nn.Sequential, examples: Whitened) -> torch.Tensor:
 def confusion(network: nn.Sequential, examples: Whitened) -> np.ndarray:
     predicted = logits(network, examples).argmax(dim=1)
     return metrics.confusion(examples.classes.cpu().numpy(), predicted.cpu().numpy())
+
+
+def set_thresholds(network: nn.Sequential, validation: Whitened) -> None:
+    """Move the output biases of howl and of alpha to where the MCC on the validation frames is highest.
+
+    His class weights teach the network that alpha is as common as clean sound, so it marks alpha where there
+    is none.
+    """
+    answers, truth = logits(network, validation).cpu().numpy(), validation.classes.cpu().numpy()
+    offsets = [
+        np.array([0, howl, alpha, howl + alpha]) for howl, alpha in itertools.product(_OFFSETS, repeat=2)
+    ]
+    scores = [metrics.mcc(metrics.confusion(truth, (answers + one).argmax(axis=1))) or 0 for one in offsets]
+    *_, bias = network.parameters()
+    bias.data += bias.new_tensor(offsets[np.argmax(scores)])
 
 
 def as_detector(whitening: Whitening, network: nn.Sequential) -> Lauridsen:

@@ -4,15 +4,17 @@ import itertools
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
+import numpy as np
 import torch
 
 from hearing_aid.files import write_text
 from hearing_aid.labelled import Recording, folds, metrics
-from hearing_aid_models.lauridsen import network, tuning
+from hearing_aid_models.lauridsen import network
 from hearing_aid_models.lauridsen.detector import Lauridsen
 from hearing_aid_models.lauridsen.examples import fully_labelled, sample_examples
 from hearing_aid_models.lauridsen.spectra import CONTEXT
 
+HIDDEN_UNITS = 1024
 BYTES_PER_FRAME = 1500
 """A frame keeps its spectra, its whitened input and its indices in memory."""
 CPU_BYTES = 1_500_000_000
@@ -28,9 +30,9 @@ It judges both ears as one input, so its labels name no ear.
 |---|---|
 | Weights (SHA-256 of the tensors) | `{sha256}` |
 | Data | {recordings} recordings of {sources} sources, {hours:.2f} h |
-| Frames | {training:,} for training; {validation:,} of other sources to set the thresholds |
+| Frames | {training:,} for training; {validation:,} of other sources for early stopping and thresholds |
 | Variance kept by PCA | {variance:.1%} |
-| Training | {epochs} epochs, seed {seed} |
+| Training | {epochs} epochs in batches of {batch}, seed {seed} |
 | MCC on those other frames, before the median filter | {mcc:.3f} |
 
 That MCC is no test score. Use `hearing-aid evaluate` on recordings that training never saw.
@@ -58,18 +60,21 @@ def train_lauridsen(
     progress(f"reading {len(recordings)} recordings")
     examples = sample_examples(recordings, most, stretch=64, reference=False, device=device)
     fitted = examples.of(itertools.chain(*rest))
+    batch = int(np.clip(len(examples) // 2000, 32, 2048))
     with network.seeded_and_fast(seed):
         progress("finding the principal components")
-        whitening = network.fit_whitening(fitted, CONTEXT, "none", most=min(most // 30, 400_000), passes=4)
+        whitening = network.fit_whitening(fitted, CONTEXT, "none", most=min(most // 20, 400_000), passes=8)
         training, validation = whitening(fitted), whitening(examples.of(held_out))
-        trained = tuning.train_regularised(training, validation, whitening, progress)
-        tuning.set_thresholds(trained, validation)
-        matrix = network.confusion(trained, validation)
-    detector = network.as_detector(whitening, trained)
+        trained = network.train_network(
+            training, validation, [HIDDEN_UNITS], batch=batch, patience=10, progress=progress
+        )
+        network.set_thresholds(trained.network, validation)
+        matrix = network.confusion(trained.network, validation)
+    detector = network.as_detector(whitening, trained.network)
     detector.save(out)
     card = CARD.format(
         components=whitening.basis.shape[1],
-        units=tuning.HIDDEN_UNITS,
+        units=HIDDEN_UNITS,
         sha256=detector.sha256,
         recordings=len(recordings),
         sources=sources,
@@ -77,7 +82,8 @@ def train_lauridsen(
         training=len(training.classes),
         validation=len(validation.classes),
         variance=whitening.variance_kept,
-        epochs=tuning.EPOCHS,
+        epochs=len(trained.losses),
+        batch=batch,
         seed=seed,
         mcc=metrics.mcc(matrix) or 0,
     )
