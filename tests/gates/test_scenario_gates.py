@@ -13,6 +13,7 @@ from hearing_aid.records.run import Problem
 from support.judged import CONDITIONS, alpha, gate, howl, item, judged, store_in, take, write
 
 CLEAN = [take()] * 3
+ABSOLUTE = {"longest_howl_rise_percent": 0}
 
 
 @pytest.fixture
@@ -103,13 +104,17 @@ def test_a_long_programme_does_not_dilute_artefacts(judge):
 
 def test_the_baselines_spread_widens_the_limit_but_only_so_far(judge):
     def allowed_s(lengths_s):
-        result = gate(judge([take(longest_howl_s=s) for s in lengths_s], CLEAN), "longest howl")
+        result = gate(judge([take(longest_howl_s=s) for s in lengths_s], CLEAN, **ABSOLUTE), "longest howl")
         assert result.detectable > result.limit - result.baseline
         return result.limit - result.baseline
 
     assert allowed_s([0.19, 0.21] * 6) == pytest.approx(0.15)
     assert 0.3 < allowed_s([0.1, 0.25] * 6) < 0.5
     assert allowed_s([0, 0, 0.9]) == pytest.approx(1 - 0.3)  # The ceiling caps it.
+
+
+def test_two_howls_that_join_are_no_worse(judge):
+    assert judge([take(howl(1, 0.4), howl(1.45, 0.4))] * 3, [take(howl(1, 0.8))] * 3).verdict == "passed"
 
 
 def test_the_runs_own_spread_does_not_widen_the_limit(judge):
@@ -124,7 +129,7 @@ def test_a_baseline_of_one_take_gives_the_narrowest_limit(judge):
 @given(*[st.lists(st.floats(0, 2), min_size=1, max_size=6)] * 2)
 def test_a_limit_lies_between_the_margin_and_its_widest(run_s, baseline_s):
     pair = Pair(*([take(longest_howl_s=s) for s in side] for side in (run_s, baseline_s)))
-    result = compare(Check(HOWL.quantities[1].model_copy(update={"each_take": False}), "left"), [pair], 1e-5)
+    result = compare(Check(HOWL.quantities[1].model_copy(update={"margin_percent": 0}), "left"), [pair], 1e-5)
     assert 0.149 < result.limit - result.baseline < 1.501
     assert (result.outcome == "passed") == (result.value <= result.limit)
 

@@ -40,11 +40,12 @@ _LONGEST_HOWL = Quantity(
     reading="longest_howl_s",
     unit="s",
     margin=0.15,
+    margin_percent=100,  # Two howls that join are twice as long, though there is hardly more howl.
     widening=10,
     ceiling=1,
     each_take=True,
     headline=True,
-    keys={"widening": "artefact_widening"},
+    keys={"widening": "artefact_widening", "margin_percent": "longest_howl_rise_percent"},
 )
 _HOWL_LEVEL = Quantity(
     id="howl_level_db_spl",
