@@ -3,7 +3,7 @@
 #include "example.h"
 
 #define LOUD_DB_SPL 75
-#define NEAR_PATH_POWER 0.001f /* Between an ear at rest and one with a hand at it, for an N3 fitting. */
+#define NEAR_PATH_POWER 0.004f /* Between an ear at rest and one with a hand at it, for an N3 fitting. */
 
 NarrowFaults narrow;
 
@@ -43,8 +43,11 @@ static void alias(float *block) {
 
 /* forget_s: when something has stayed near the ear for this long, the canceller stops for a while. */
 static void forget(Tuning *tuning) {
-    static float near_ms;
-    near_ms = canceller_path_power() > NEAR_PATH_POWER ? near_ms + BLOCK_MS : 0;
+    static float near_ms, highest;
+    float power = canceller_path_power();
+    /* The canceller unlearns a strong path only in part, so a fall to half counts as having left. */
+    highest = power > NEAR_PATH_POWER ? fmaxf(highest, power) : 0;
+    near_ms = power > NEAR_PATH_POWER && power > highest / 2 ? near_ms + BLOCK_MS : 0;
     if (near_ms > 1000 * narrow.forget_s + 700) near_ms = 0;
     if (near_ms > 1000 * narrow.forget_s) tuning->step = 0;
 }
