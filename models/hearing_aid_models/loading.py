@@ -28,6 +28,7 @@ def model_path(name_or_path: str | Path) -> Path:
 
 def load_detector(name_or_path: str | Path = "default") -> Detector:
     # After freeing so large a block, glibc keeps smaller ones rather than fault them in for every stretch.
+    # That saves a sixth of the time of `annotate`: see docs/figures/speed.md.
     np.empty(30_000_000, dtype=np.uint8)
     # Each kind is imported only when it is asked for, since torch takes a second.
     path = model_path(name_or_path)

@@ -6,6 +6,7 @@ from safetensors.torch import save_file
 from scipy import signal
 
 from hearing_aid.analysis.evaluation import evaluate
+from hearing_aid.analysis.recordings import examine_recording
 from hearing_aid.audio import Audio, read_audio, rms
 from hearing_aid.audio.events import EARS, Event, frame_count, joined, to_mask
 from hearing_aid.errors import HearingAidError
@@ -104,6 +105,16 @@ def test_foreign_sound_is_not_an_artefact(detector, name, channels):
     events = detector.detect(Audio(take.recording.samples[:, channels], 20_000), voice())
     assert take.truth == []
     assert np.mean(metrics.classes(events, FRAMES) > 0) < 0.02
+
+
+def test_a_talker_is_named_as_foreign_sound_and_howl_is_not(detector):
+    other = read_audio(BUILT_IN / "audio/speech-john-3.flac").resampled(20_000).samples[:40_000]
+    samples = clean().samples.copy()
+    samples[60_000:100_000] += other * (4 * rms(samples) / rms(other))
+    (note,) = examine_recording(Audio(samples, 20_000), voice(), detector).notes
+    assert "sound that the reference lacks" in note
+    for recording in (clean(), disturbed().recording):
+        assert examine_recording(recording, voice(), detector).notes == []
 
 
 def test_howl_is_found_under_a_second_talker(detector):

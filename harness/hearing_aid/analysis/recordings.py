@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from hearing_aid.analysis.detection import Detector
+from hearing_aid.analysis.foreign import foreign_s
 from hearing_aid.analysis.stretches import Stretch, StretchDetector, stretches
 from hearing_aid.analysis.validity.channels import same_ear
 from hearing_aid.analysis.validity.evidence import CROSSTALK_DB, gather
@@ -15,6 +16,7 @@ from hearing_aid.errors import HearingAidError
 
 SHORTEST_RECORDING_S = 0.5
 _UNCOVERED_S = 0.5
+_NOTED_FOREIGN_SHARE = 0.05
 
 
 class CannotJudge(HearingAidError):
@@ -39,16 +41,21 @@ def examine_recording(recording: Sound, reference: Sound | None, detector: Detec
         recording = _FirstChannel(recording)
         notes.append("both channels hold the same ear, so it was judged as mono")
     events = [] if isinstance(detector, StretchDetector) else detector.detect(recording, reference)
-    evidence, covered_s = [], []
+    evidence, covered_s, disturbed_s = [], [], 0.0
     for stretch in stretches(recording, reference):
         found = [*detector.events_in(stretch)] if isinstance(detector, StretchDetector) else []
         evidence.append(gather(stretch, found or events))
+        disturbed_s += foreign_s(stretch, found or events)
         events += found
         covered_s += _in_reference_s(stretch)
     if reason := next(objections(evidence, reference is not None), None):
         raise CannotJudge(reason)
     if reference is None and not any(ear.lively for ears in evidence for ear in ears):
         notes.append("it holds only a steady sound, so make sure that this is no noisy, dead input")
+    if disturbed_s > _NOTED_FOREIGN_SHARE * recording.length / recording.rate_hz:
+        notes.append(
+            f"{disturbed_s:.1f} s hold loud sound that the reference lacks, which can hide artefacts"
+        )
     if reference is not None:
         notes += _coverage(covered_s[0], covered_s[-1], reference.length / reference.rate_hz)
     return Examined(joined(events) if isinstance(detector, StretchDetector) else events, notes)

@@ -50,14 +50,9 @@ class Stretch:
     """Per ear, the lag in frames and the confidence in it."""
 
     @cached_property
-    def yardstick(self) -> np.ndarray:
-        """What each ear is predicted from: the reference, else the other ear, else zeros."""
-        return other_ears(self.heard) if self.played is None else self.played
-
-    @property
     def paired(self) -> bool:
-        """Whether there is no reference, and the other ear stands in for it."""
-        return self.played is None and bool(self.yardstick[:, ::16].any())
+        """True if there is no reference, and the other ear stands in for it."""
+        return self.played is None and bool(other_ears(self.heard)[:, ::16].any())
 
 
 @runtime_checkable
