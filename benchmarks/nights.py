@@ -114,6 +114,7 @@ def failed_gates(items):
 
 
 def main(options):
+    options.keep.mkdir(parents=True, exist_ok=True)
     family = Family(options)
     with family.firmware() as standard:
         refused = standard.accept(BASELINE_SEEDS)
