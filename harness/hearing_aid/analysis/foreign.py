@@ -3,14 +3,14 @@
 from collections.abc import Sequence
 
 import numpy as np
-from scipy.ndimage import maximum_filter1d
-from scipy.signal import lfilter
+from scipy.ndimage import convolve1d, maximum_filter1d
 
 from hearing_aid.analysis.stretches import BLOCK_FRAMES, Stretch
 from hearing_aid.audio.events import FRAME_S, KINDS, Event, to_mask
 
 _BAND_BINS = 8
 _DECAY_PER_BLOCK = 0.8  # a room's 60 dB in 1.6 s
+_DECAY = _DECAY_PER_BLOCK ** np.arange(63)
 _OVER_EXPECTED = 10
 _NEAR_EVENT_FRAMES = 81
 _LEAST_SHARE_OF_MEAN = 0.1
@@ -21,7 +21,9 @@ def foreign_s(stretch: Stretch, events: Sequence[Event]) -> float:
     if stretch.played is None:
         return 0
     heard, played = (_in_bands(power) for power in (stretch.heard, stretch.played))
-    ringing = lfilter([1], [1, -_DECAY_PER_BLOCK], played + 1e-6 * played.mean() + 1e-30, axis=1)
+    ringing = convolve1d(
+        played + 1e-6 * played.mean() + 1e-30, _DECAY, 1, mode="constant", origin=-(len(_DECAY) // 2)
+    )
     strong = ringing >= np.median(ringing, axis=1, keepdims=True)
     gain = np.ma.median(np.ma.masked_array(heard / ringing, ~strong), axis=1, keepdims=True).filled()
     # A sudden sound is not yet in the room's ringing, so the direct sound counts once more.

@@ -8,9 +8,9 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy.ndimage import median_filter
-from scipy.signal import lfilter
 
 from hearing_aid.analysis.stretches import BLOCK_FRAMES
+from hearing_aid_models.detector.compiled import compiled
 
 _DECAYS_PER_BLOCK = (0.72, 0.88)  # 60 dB in 1.1 s and in 2.8 s
 _ROOMS = ((0, 0.0003), (0, 0.003), (0, 0.03), (0, 0.3), (0, 0.8), (1, 0.3), (1, 0.8))
@@ -129,11 +129,18 @@ def _room(sample: np.ndarray, direct: np.ndarray, noise: np.ndarray, every: int)
     return _DECAYS_PER_BLOCK[which], share
 
 
+@compiled
 def _tail(direct: np.ndarray, decay: float) -> np.ndarray:
-    """Return an exponential decay after each block, with the block's energy."""
-    filters = np.array([[0, 1 - decay], [1, -decay]], dtype=np.float32)
-    # Without TINY, a decay into digital silence would reach numbers that processors handle very slowly.
-    return lfilter(*filters, direct + TINY, axis=0)
+    """Return an exponential decay after each block, with the block's energy.
+
+    scipy.signal has this filter, but importing it would make `annotate` start much more slowly.
+    """
+    tail, kept = np.zeros(direct.shape, dtype=np.float32), np.float32(decay)
+    for block in range(1, len(direct)):
+        for k in range(direct.shape[1]):
+            # Without TINY, a decay into digital silence reaches numbers that processors handle very slowly.
+            tail[block, k] = kept * tail[block - 1, k] + (1 - kept) * (direct[block - 1, k] + TINY)
+    return tail
 
 
 def _gain(heard: np.ndarray, played: np.ndarray, noise: np.ndarray) -> np.ndarray:
