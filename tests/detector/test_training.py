@@ -11,6 +11,7 @@ from hearing_aid.errors import HearingAidError
 from hearing_aid.labelled import find_recordings
 from hearing_aid.labels import format_labels, format_unknown
 from hearing_aid_cli.main import app
+from hearing_aid_models.detector.blending import blend
 from hearing_aid_models.detector.examples import ABSENT, IN_SOME_EAR, PRESENT, UNKNOWN, Excerpts, targets_of
 from hearing_aid_models.detector.fitting import loss_of
 from hearing_aid_models.detector.training import Training
@@ -108,6 +109,14 @@ def test_unknown_alpha_is_not_trained_as_absent(tmp_path):
     assert targets[..., 1].unique().tolist() == [UNKNOWN]
     with pytest.raises(HearingAidError, match="labels of both"):
         command("train", tmp_path, "--out", tmp_path / "his", "--rival", "lauridsen")
+
+
+def test_blending_averages_the_weights_and_moves_each_kinds_threshold():
+    start, tuned, shipped = (load_detector().networks["guided"] for _ in range(3))
+    tuned.head.weight.data *= 3
+    blend(start, tuned, 0.5, (1, -2))
+    torch.testing.assert_close(start.head.weight, 2 * shipped.head.weight)
+    assert (start.head.bias - shipped.head.bias).tolist() == pytest.approx([1, -2] * 4, abs=1e-5)
 
 
 def test_no_source_is_on_both_sides_of_the_split(simulated, tmp_path):

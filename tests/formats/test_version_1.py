@@ -85,9 +85,10 @@ def test_the_figures_of_bench_procedures_become_readings(tmp_path):
     assert "stable gain" in write_run_report(folder, tmp_path / "bench.html").read_text(encoding="utf-8")
 
 
-def test_a_model_answers_as_it_did():
+@pytest.mark.parametrize("version", [1, 2])
+def test_a_model_answers_as_it_did(version):
     """The model is tiny and untrained. `logits` are its answers to these planes."""
-    folder = Path(__file__).with_name("version_1")
+    folder = Path(__file__).with_name(f"version_{version}")
     planes = np.random.default_rng(0).normal(0, 3, (1, 40, 128, 4)).astype("f4")
     networks = load_networks(folder / "model.safetensors")
     answers = {mode: network(from_planes(planes, paired=False)) for mode, network in networks.items()}
