@@ -1,6 +1,10 @@
 """NINOS²-T (Mounir, Bernardi and van Waterschoot 2025): a howl is a bin whose magnitude holds steady.
 
-The paper's detector is causal. Here its window is centred on the frame, so that it loses no onset.
+It follows the paper's formula on linear magnitudes: 16 kHz, a window of 1,024 samples, 50 frames a second,
+and the steadiest bin of each frame. The paper's detector is causal. Here its history is centred on the frame,
+so that it loses no onset. As in our labels, bins under 500 Hz are left out, and gaps and events under 50 ms
+are removed. The history (4 to 96 frames) and the threshold have the best MCC for howl on about an hour of
+the training takes.
 """
 
 import hashlib
