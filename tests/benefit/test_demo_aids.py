@@ -19,9 +19,9 @@ from support.lab import Lab
 @pytest.mark.parametrize(
     ("aid", "scenario", "failing"),
     [
-        ("v2-distorting", "flute-still", set()),
-        ("v2-distorting", "speech-still", {"intelligibility"}),
-        ("v2-distorting", "speech-phone", {"intelligibility"}),
+        ("v2-distorting", "flute-still", {"sound"}),
+        ("v2-distorting", "speech-still", {"intelligibility", "sound"}),
+        ("v2-distorting", "speech-phone", {"intelligibility", "sound"}),
         ("v2", "bench-recovery", set()),
         ("v2-slow-canceller", "bench-recovery", {"howl", "recovery"}),
     ],
@@ -32,7 +32,7 @@ def test_outcome(tmp_path, aid, scenario, failing):
     plan = Plan(project, project.aid(aid), scenarios, ["simulator"], seed=100)
     journal = Mock(folder=tmp_path, run_folder=tmp_path)
     with closing(Runner(plan, load_detector(), journal, load_learner)) as runner:
-        item = runner.run_scenario(next(one for one in scenarios if one.name == scenario))
+        item = runner.run_case(next(case for case in plan.cases if case.name == scenario))
     assert item.verdict == ("failed" if failing else "passed"), item.message
     assert {gate.gate for gate in item.gates if gate.outcome == "failed"} == failing
 

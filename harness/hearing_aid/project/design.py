@@ -7,6 +7,8 @@ from pydantic import Field, PositiveFloat
 from hearing_aid.audio.events import EARS, Ear
 from hearing_aid.files.schema import Schema
 
+CANCELLER_OFF = "canceller-off"
+"""A program with no canceller, frequency shift or modulation."""
 Pattern = Literal["diagonal", "checkerboard", "stepped", "in-phase", "scattered", "random"]
 
 

@@ -4,15 +4,13 @@ import numpy as np
 
 from hearing_aid.audio import pascal
 from hearing_aid.intelligibility.audiogram import Audiogram, nal_rp_gain_db
-from hearing_aid.project.design import AidDesign, Canceller, Modulation
+from hearing_aid.project.design import CANCELLER_OFF, AidDesign, Canceller, Modulation
 from hearing_aid.project.test_box import TEST_PROGRAM
 from hearing_aid.simulator import loop
 from hearing_aid.simulator.ear import Controls, Crash
 from hearing_aid.simulator.prescription import SPEECH_DB_SPL, quiet_gain
 from hearing_aid.simulator.truth import Gated
 
-CANCELLER_OFF = "canceller-off"
-"""A program with no canceller, frequency shift or modulation."""
 COMFORT = "2"
 """A program for noisy places, with less gain and with noise reduction."""
 

@@ -13,10 +13,10 @@ from hearing_aid.audio.events import Ear, Event
 from hearing_aid.audio.levels import band_power, db
 from hearing_aid.audio.stimulus import LOWEST_RATE_HZ, MARKER_DB_SPL, pink_noise, ramped
 from hearing_aid.errors import HearingAidError
+from hearing_aid.project.design import CANCELLER_OFF
 from hearing_aid.project.fitting import Fitting
 from hearing_aid.records.movement import Movement
 from hearing_aid.simulator.acoustics import RATE_HZ, EarAcoustics
-from hearing_aid.simulator.aid import CANCELLER_OFF
 from hearing_aid.simulator.ear import (
     AcousticLoop,
     Controls,
