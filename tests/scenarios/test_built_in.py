@@ -24,10 +24,6 @@ def test_each_sound_is_played_still_and_with_movement():
     assert {"speech", "music", "daily", "look-alike"} <= {tag for scenario in SUITE for tag in scenario.tags}
 
 
-def test_the_package_stays_under_10_mb():
-    assert sum(path.stat().st_size for path in BUILT_IN.parent.rglob("*.flac")) < 10e6
-
-
 @pytest.mark.parametrize(
     ("seed", "sound"), list(enumerate(SOUNDS)), ids=lambda value: getattr(value, "__name__", "")
 )

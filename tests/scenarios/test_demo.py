@@ -63,7 +63,7 @@ def test_a_robot_that_stays_put_makes_the_moving_scenarios_errors(demo, monkeypa
     assert "movement: " in result.text and "the hand came at 0.7 s" in result.text
 
 
-def test_an_aid_whose_artefacts_moved_fails_on_the_timeline_alone(demo, monkeypatch):
+def test_an_aid_whose_artefacts_moved_fails_on_the_timeline_and_not_on_their_amount(demo, monkeypatch):
     def late_feedback(bench, movement, wait_until):
         move(bench, movement.model_copy(update={"start_s": movement.start_s + 0.9}), wait_until)
         return movement.start_s
@@ -71,7 +71,8 @@ def test_an_aid_whose_artefacts_moved_fails_on_the_timeline_alone(demo, monkeypa
     move = Simulator.move
     monkeypatch.setattr(Simulator, "move", late_feedback)
     item = demo.pytest("-k", "flute-hand", aid="v2", seed=2026).items["flute-hand"]
-    assert item.message.startswith("timeline: "), item.message
+    failed = {gate.gate for gate in item.gates if gate.outcome == "failed"}
+    assert failed - {"sound"} == {"timeline"}, item.message  # The late hand also shades the sound.
     for gate in item.gates:
         if gate.measure in ("howl time", "alpha time"):
             assert gate.value == pytest.approx(gate.baseline, abs=1.5)
