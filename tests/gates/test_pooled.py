@@ -80,7 +80,7 @@ def test_creep_shows_against_the_release(store):
 
 def test_false_alarms_come_at_the_stated_rate():
     rng = np.random.default_rng(0)
-    longest = HOWL.quantities[1].model_copy(update={"margin": 0.03, "widening": 10, "each_take": False})
+    longest = HOWL.quantities[1].model_copy(update={"margin": 0.03, "widening": 10, "margin_percent": 0})
     pool = [take(longest_howl_s=length_s) for length_s in rng.normal(1, 0.1, 500)]
 
     def alarm():

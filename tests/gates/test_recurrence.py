@@ -119,3 +119,13 @@ def test_with_no_margin_the_baselines_spread_sets_the_limit():
 def test_a_delay_that_the_baseline_lacks_asks_for_a_new_one():
     result = judge_quantity(DELAY.quantities[0], Pair([take(delay_ms=7.0)], [CLEAN]), "left", 1e-5)
     assert (result.gate, result.outcome) == ("baseline", "invalid")
+
+
+def test_nights_that_differ_widen_the_limit(judge):
+    def takes(times_s, size):
+        plain = [take(alpha(1, time_s)) for time_s in times_s]
+        return [one.model_copy(update={"repeat": at % size + 1}) for at, one in enumerate(plain)]
+
+    tonight = [take(alpha(1, 1.8))] * 40
+    assert judge(takes([1.4] * 16 + [0.6] * 16, 8), tonight)[0] == "passed"
+    assert judge(takes([1.4, 0.6] * 16, 8), tonight)[0] == "failed"

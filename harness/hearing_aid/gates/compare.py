@@ -3,6 +3,8 @@
 import math
 from collections.abc import Iterable, Sequence
 from dataclasses import KW_ONLY, dataclass, field
+from functools import cached_property
+from itertools import pairwise
 from statistics import fmean
 from typing import NamedTuple
 
@@ -16,6 +18,8 @@ POWER = 0.99
 """A change counts as detectable if it would fail this share of runs."""
 MOST_ERRORS = 4
 """With few baseline takes Student's t is huge. So chance never adds more standard errors to the margin."""
+NIGHT_SPREADS = 1.5
+"""The takes of a night share one seating, so more of them cannot average it away. It adds to the margin."""
 
 
 @dataclass(frozen=True)
@@ -40,6 +44,12 @@ class Pair:
     def programme_s(self) -> float:
         start_s, end_s = self.run[0].programme_s
         return end_s - start_s
+
+    @cached_property
+    def baseline_runs(self) -> list[slice]:
+        """The baseline's takes that each accepted run gave."""
+        starts = [at for at, take in enumerate(self.baseline) if take.repeat == 1]
+        return [slice(*ends) for ends in pairwise([*starts, len(self.baseline)])]
 
     @property
     def ears(self) -> tuple[Ear, ...]:
@@ -143,6 +153,7 @@ def compare(check: Check, pairs: Sequence[Pair], risk: float) -> GateResult | No
     margin = check.margin_from(baseline, min(pair.programme_s for pair in pairs))
     chance, error, run_error = _chance_change(samples, risk)
     allowed = min(max(chance, margin), margin + MOST_ERRORS * error)
+    allowed = max(allowed, margin + NIGHT_SPREADS * _night_spread(check, pairs))
     if quantity.wild:
         reach = max(worse * (one - baseline) for pair in pairs for one in pair.values(check)[1])
         allowed = max(allowed, margin + 2 * reach)
@@ -231,6 +242,16 @@ def _sample(check: Check, pair: Pair) -> _Sample | None:
 def _variance(values: Sequence[float]) -> float:
     mean = fmean(values or [0])
     return math.dist(values, [mean] * len(values)) ** 2 / max(len(values) - 1, 1)
+
+
+def _night_spread(check: Check, pairs: Sequence[Pair]) -> float:
+    """Return the standard deviation of the baseline's runs, if it has three or more of several takes."""
+    means = [
+        [fmean(values[run]) for run in pair.baseline_runs]
+        for pair in pairs
+        if len(values := pair.values(check)[1]) == len(pair.baseline) > len(pair.baseline_runs) >= 3
+    ]
+    return math.sqrt(_variance([fmean(night) for night in zip(*means, strict=False)]))
 
 
 def _chance_change(samples: Sequence[_Sample], risk: float) -> tuple[float, float, float]:

@@ -50,7 +50,7 @@ def _explained(gate: GateResult, ear: Ear, takes: Sequence[TakeRecord], allowed:
     start_s = take.programme_s[0] - AROUND_S + take.alignment[ear].lag_s
     edges_hz = (np.array(view.edges) - 0.5) * BIN_HZ
     word = (
-        _word(worst_db, len(steps) * step_s, plain, _is_tonal(levels, excesses))
+        _word(worst_db, len(steps) * step_s, excess, _is_tonal(levels, excesses))
         if sign
         else "a change all through"
     )
@@ -93,11 +93,11 @@ def _is_tonal(levels: EarLevels, excesses: Mapping[str, np.ndarray]) -> bool:
     return bool(excess.max() > 5 and added[-4:].sum() > 0.9 * added.sum())
 
 
-def _word(worst_db: float, length_s: float, plain: np.ndarray, is_tonal: bool) -> str:
-    """`plain` marks the levels that depart nearly as much as the worst."""
+def _word(worst_db: float, length_s: float, excess: np.ndarray, is_tonal: bool) -> str:
     if worst_db < 0:
         return "a gap" if length_s < _SHORT_S or worst_db < -15 else "a loss of sound"
-    if length_s < _SHORT_S and plain.any(axis=1).mean() < 0.1:
+    plain = excess > worst_db / 4
+    if length_s < _SHORT_S and plain.any(axis=1).mean() < 0.04:
         return "a click"
     if is_tonal:
         return "a tone"
