@@ -38,7 +38,7 @@ def test_real_sounds_pass_through_a_good_aid_and_a_howling_one_fails(cards, tmp_
     """With the shipped detector, and nothing replaced."""
     lab, card = Lab(tmp_path), cards["a"]
     aid = 'aids.good = { audiogram = "N3", firmware = "2.0" }'
-    lab.write("hearing-aid.toml", f'scenarios = "s"\nrepeats = 1\n{aid}\n{card.rig_toml()}')
+    lab.write("hearing-aid.toml", f'scenarios = "s"\n{aid}\n{card.rig_toml()}')
     for name, path in SOUNDS.items():
         audio = shared(f"data/audio/dev/{path}").resolve()
         lab.write(f"s/{name}.toml", f'audio = "{audio}"\nstart_s = 1\nduration_s = 2\ntags = "{name}"')
