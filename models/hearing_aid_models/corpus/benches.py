@@ -20,6 +20,8 @@ from hearing_aid_models.corpus.sounds import Rng, log_uniform
 
 FAMILIES = [pattern for pattern in get_args(Pattern) if pattern != "random"]
 """A pattern with no rhythm would teach that the speckle of a ringing loop is alpha. It is kept as a test."""
+_CAUTIOUS_DB = -4
+"""An aid that triggers under this loop gain modulates with no ringing to announce it."""
 
 
 def random_aid(level_db_spl: float, rate_hz: int, rng: Rng) -> AidDesign:
@@ -57,13 +59,13 @@ def random_aid(level_db_spl: float, rate_hz: int, rng: Rng) -> AidDesign:
 
 def _random_modulation(rng: Rng) -> Modulation:
     # Many aids just turn a risky band down. A loss of level must not pass for alpha.
-    steady = rng.random() < 0.1
+    steady, cautious = rng.random() < 0.1, rng.random() < 0.3
     return Modulation(
         enabled=rng.random() < 0.45,
         pattern=rng.choice(FAMILIES),
-        trigger_db=rng.uniform(-4, 8),
+        trigger_db=rng.uniform(-20, _CAUTIOUS_DB) if cautious else rng.uniform(_CAUTIOUS_DB, 8),
         wait_ms=log_uniform(rng, 15, 500),
-        hold_ms=log_uniform(rng, 50, 500),
+        hold_ms=log_uniform(rng, 50, 200 if cautious else 500),
         period_ms=log_uniform(rng, 7.5, 56),
         duty=0 if steady else rng.uniform(0.35, 0.65),
         depth_db=rng.uniform(4, 25) if steady else log_uniform(rng, 8, rng.choice([14, 70, 70, 70])),
@@ -89,6 +91,8 @@ def random_ears(
         ((2, 20), (0, 8), _random_path, 0.5),
         ((-6, 3), (0, 14), _broad_path, 0.3),
     ][rng.choice(4, p=[0.13, 0.6, 0.08, 0.19])]
+    if aid.modulation.enabled and aid.modulation.trigger_db < _CAUTIOUS_DB:
+        rest_db, rise_db = (aid.modulation.trigger_db - 7, aid.modulation.trigger_db + 2), (3, 12)
     rooms = random_rooms(share_in_a_room, rate_hz, rng)
     gain_db = 20 * np.log10(quiet_gain(aid, audiogram, np.array([500.0, 1000, 2000])).mean())
     recorder_noise_db_spl = (level_db_spl + 65) / 2 + gain_db - rng.uniform(35, 75)
@@ -153,13 +157,14 @@ def _with_echoes(room: np.ndarray, rate_hz: int, rng: Rng) -> np.ndarray:
 
 
 def random_movements(duration_s: float, rng: Rng) -> list[Movement]:
+    brevity = rng.choice([1, 0.25], p=[0.75, 0.25])  # Quick movements make brief events.
     return [
         Movement(
             object=OBSTACLES[rng.integers(len(OBSTACLES))],
             ear=rng.choice(["left", "right", "both"], p=[0.4, 0.4, 0.2]),
             start_s=rng.uniform(0, duration_s),
-            travel_s=log_uniform(rng, 0.05, 1.2),
-            hold_s=log_uniform(rng, 0.05, 2.5),
+            travel_s=log_uniform(rng, 0.05, 1.2 * brevity),
+            hold_s=log_uniform(rng, 0.05, 2.5 * brevity),
         )
         for _ in range(rng.poisson(duration_s / 2.2))
     ]

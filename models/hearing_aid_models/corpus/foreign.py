@@ -9,9 +9,11 @@ from scipy.ndimage import uniform_filter1d
 
 from hearing_aid.audio.spectra import hann
 from hearing_aid_models.corpus.sounds import Rng, coloured, excerpt, log_uniform, rattle, unit
+from hearing_aid_models.corpus.voices import voice
 
 _TONE_WINDOW_S = 0.1
 MOST_PURE_SHARE = 0.08
+_SHARES = {"talker": 0.42, "voice": 0.13, "source": 0.25, "motor": 0.08, "handling": 0.08, "rattle": 0.04}
 
 
 def foreign_sound(
@@ -21,15 +23,17 @@ def foreign_sound(
 
     Pure tones are left out. Nothing tells them from howl, and the detector must not learn to pass them.
     """
-    kind = rng.choice(5, p=[0.5, 0.27, 0.09, 0.1, 0.04])
-    if kind < 2:
-        clips = sources if kind else talkers or sources
+    kind = rng.choice(list(_SHARES), p=list(_SHARES.values()))
+    if kind in ("talker", "source"):
+        clips = talkers if kind == "talker" and talkers else sources
         sound = excerpt(clips[int(rng.integers(len(clips)))], length, rate_hz, rng)
     else:
-        sound = (_motor, _handling, rattle)[kind - 2](length, rate_hz, rng)
+        made = {"voice": voice, "motor": _motor, "handling": _handling, "rattle": rattle}
+        sound = made[kind](length, rate_hz, rng)
     if rng.random() < 0.5:
         sound = coloured(sound, rate_hz, rng.uniform(-4, 5), log_uniform(rng, 3000, 20_000))
-    if pure_share(sound, rate_hz) > MOST_PURE_SHARE:
+    speaks = kind == "voice" or (kind == "talker" and talkers)
+    if not speaks and pure_share(sound, rate_hz) > MOST_PURE_SHARE:
         sound = _handling(length, rate_hz, rng)
     if rng.random() < 0.4:
         start, size = rng.integers(length), log_uniform(rng, 0.3, 5) * rate_hz

@@ -27,7 +27,7 @@ def programme(sources: Sequence[Path], length: int, rate_hz: int, rng: Rng) -> n
         sound = sound * log_uniform(rng, 0.001, 1) + _look_alike(length, rate_hz, rng)
     if rng.random() < 0.1:
         sound = sound * log_uniform(rng, 0.001, 0.5) + rattle(length, rate_hz, rng)
-    if rng.random() < 0.07:
+    if rng.random() < 0.08:
         sound = _test_signals(length, rate_hz, rng)
     if rng.random() < 0.4:
         top_hz = log_uniform(rng, 1500, 9000) if rng.random() < 0.4 else rate_hz

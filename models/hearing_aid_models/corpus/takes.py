@@ -15,9 +15,10 @@ from hearing_aid_models.corpus.equipment import drifting, moving, through_codec,
 from hearing_aid_models.corpus.foreign import foreign_sound, room_noise
 from hearing_aid_models.corpus.loops import amplified
 from hearing_aid_models.corpus.sounds import Rng, coloured, log_uniform, programme
+from hearing_aid_models.corpus.voices import voice
 
 _RUNNING_BEFORE_S = 0.8
-_DEVICES = {"aid": (0.63, 0.35), "amplifier": (0.19, 0.3), "microphone": (0.18, 0.8)}
+_DEVICES = {"aid": (0.66, 0.33), "amplifier": (0.16, 0.3), "microphone": (0.18, 0.75)}
 """The share of the takes that each makes, and the share of those with foreign sound."""
 
 
@@ -44,7 +45,9 @@ def simulate_take(
         chosen[0] = talkers[int(rng.integers(len(talkers)))]
     length, skipped = round(duration_s * rate_hz), round(_RUNNING_BEFORE_S * rate_hz)
     lag = round(rng.uniform(0, 0.5) * rate_hz)
-    reference = programme(chosen, length, rate_hz, rng)
+    reference = (
+        voice(length, rate_hz, rng) if rng.random() < 0.04 else programme(chosen, length, rate_hz, rng)
+    )
     sound = np.pad(reference, (skipped + lag, 0))[: skipped + length]
     sound = _in_the_room(sound, rate_hz, 0.8 if device == "microphone" else 0.25, rng)
     has_foreign_sound, at_the_ears = rng.random() < _DEVICES[device][1], rng.random() < 0.25

@@ -119,6 +119,12 @@ class Network(nn.Module):
         hidden = hidden.permute(0, 2, 3, 1)
         return torch.cat([hidden.amax(dim=2), hidden.mean(dim=2)], dim=2)
 
+    def freeze(self, layers: int) -> None:
+        """Keep the first spectral layers as they are. They cost the most to train."""
+        self.spectral[:layers].requires_grad_(False)
+        self.position.requires_grad_(layers == 0)
+        self.rhythm.requires_grad_(layers <= self._first_rise)
+
     def fold(self) -> "Network":
         """Merge what only training needs into the convolutions."""
         for layer in self.eval().modules():

@@ -37,7 +37,7 @@ listeners.
 | Simulated takes mixed in, against forgetting | {rehearsed} |
 | Training | {schedule.steps:,} steps of {schedule.batch} crops, seed {seed} |
 | Learning rate | {schedule.learning_rate:.2g} |
-| Networks trained | {modes} |
+| Networks trained | {modes}, with {frozen_layers} layers frozen |
 | Held out | {held_out} recordings of other sources |
 {scores}
 
@@ -56,6 +56,7 @@ class Training:
     """Trained on too, so that fine-tuning keeps artefacts that the lab's labels lack."""
     modes: Sequence[str] = MODES
     """The networks to train. The others are copied from `start`."""
+    frozen_layers: int = 0
     learning_rate: float | None = None
     steps: int | None = None
     batch: int | None = None
@@ -79,6 +80,7 @@ class Training:
             rehearsed=len(self.rehearsal),
             schedule=self.schedule,
             modes=" and ".join(self.modes),
+            frozen_layers=self.frozen_layers,
             seed=self.seed,
             held_out=len(held_out),
             scores="\n".join(self._scores(held_out)),
@@ -93,8 +95,10 @@ class Training:
         training, held_out = self.split()
         for recording in (*training, *held_out):
             recording.events()
-        if not self.start and set(self.modes) != set(MODES):
-            raise HearingAidError("a model from scratch needs both networks. Leave out --only.")
+        if not self.start and (set(self.modes) != set(MODES) or self.frozen_layers):
+            raise HearingAidError(
+                "a model from scratch needs both networks whole. Leave out --only and --freeze."
+            )
         if not self.start and not any(recording.reference for recording in training):
             raise HearingAidError(
                 "no training recording has a reference (NAME.ref.wav). Add them, or fine-tune."
@@ -117,7 +121,8 @@ class Training:
     def checkpoint(self, mode: str, training: Sequence[Recording]) -> Path:
         """Named after all that decides the result, so that another training never resumes from it."""
         start = self.start and file_sha256(self.start)
-        recipe = (start, self.schedule, self.seed, [(one.name, one.frames, one.events()) for one in training])
+        data = [(one.name, one.frames, one.events()) for one in training]
+        recipe = (start, self.schedule, self.frozen_layers, self.seed, data)
         return self.out.with_suffix(f".{mode}-{text_sha256(*recipe)[:8]}.checkpoint")
 
     def train_network(self, mode: str, training: Sequence[Recording]) -> Network:
@@ -126,6 +131,7 @@ class Training:
         usable = [one for one in training if mode == "blind" or one.reference]
         if not usable or mode not in self.modes:
             return network
+        network.freeze(self.frozen_layers)
         excerpts = Excerpts([*usable, *self.rehearsal], mode == "guided", self.seed)
         checkpoint, device = self.checkpoint(mode, training), torch.device(self.device)
         return fit(

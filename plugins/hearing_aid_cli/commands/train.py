@@ -34,6 +34,10 @@ def train(
         Literal["guided", "blind"] | None,
         typer.Option(help="Fine-tune only the network for use with the reference, or without it."),
     ] = None,
+    freeze: Annotated[
+        int,
+        typer.Option(min=0, max=6, help="Keep so many of the first layers as they are, which is quicker."),
+    ] = 0,
     rehearse: Annotated[bool, typer.Option(help="Mix simulated takes into a fine-tuning.")] = True,
     seed: Annotated[int, typer.Option(min=0)] = 0,
 ) -> None:
@@ -65,6 +69,7 @@ def train(
             out,
             start=None if start == "scratch" else model_path(start),
             modes=[only] if only else MODES,
+            frozen_layers=freeze,
             learning_rate=learning_rate,
             steps=steps,
             batch=batch,
