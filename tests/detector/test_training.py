@@ -90,11 +90,14 @@ def test_training_from_scratch_learns_and_resumes_after_an_interruption(simulate
 
 
 def test_one_network_can_be_tuned_alone(takes, tmp_path):
-    options = ["--steps", 2, "--batch", 2, "--only", "blind", "--no-rehearse"]
+    options = ["--steps", 2, "--batch", 2, "--only", "blind", "--no-rehearse", "--freeze", 4]
     command("train", takes, "--out", tmp_path / "lab", *options)
     before, after = load_detector().networks, load_detector(tmp_path / "lab.safetensors").networks
     assert torch.equal(before["guided"].head.weight, after["guided"].head.weight)
     assert not torch.equal(before["blind"].head.weight, after["blind"].head.weight)
+    pairs = zip(before["blind"].spectral, after["blind"].spectral, strict=True)
+    kept = [torch.equal(old.convolution.weight, new.convolution.weight) for old, new in pairs]
+    assert kept == [True] * 4 + [False] * 2
     with pytest.raises(HearingAidError, match="both networks"):
         command("train", takes, "--out", tmp_path / "new", "--from", "scratch", *options)
 

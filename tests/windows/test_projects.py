@@ -19,7 +19,7 @@ def read_only(self):
     raise PermissionError
 
 caching._CacheLocator.ensure_cache_path = read_only
-import hearing_aid.simulator.host, hearing_aid.simulator.loop
+import hearing_aid.simulator.host, hearing_aid.simulator.loop, hearing_aid.audio.frames
 """
 
 

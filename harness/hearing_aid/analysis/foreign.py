@@ -5,10 +5,11 @@ from collections.abc import Sequence
 import numpy as np
 from scipy.ndimage import convolve1d, maximum_filter1d
 
-from hearing_aid.analysis.stretches import BLOCK_FRAMES, Stretch
+from hearing_aid.analysis.stretches import BLOCK_FRAMES, STRETCH_BINS, Stretch
 from hearing_aid.audio.events import FRAME_S, KINDS, Event, to_mask
 
 _BAND_BINS = 8
+_IN_BAND = np.eye(STRETCH_BINS // _BAND_BINS, dtype=np.float32).repeat(_BAND_BINS, axis=0)
 _DECAY_PER_BLOCK = 0.8  # a room's 60 dB in 1.6 s
 _DECAY = _DECAY_PER_BLOCK ** np.arange(63)
 _OVER_EXPECTED = 10
@@ -24,11 +25,11 @@ def foreign_s(stretch: Stretch, events: Sequence[Event]) -> float:
     ringing = convolve1d(
         played + 1e-6 * played.mean() + 1e-30, _DECAY, 1, mode="constant", origin=-(len(_DECAY) // 2)
     )
-    strong = ringing >= np.median(ringing, axis=1, keepdims=True)
-    gain = np.ma.median(np.ma.masked_array(heard / ringing, ~strong), axis=1, keepdims=True).filled()
+    stronger_half = np.argpartition(ringing, ringing.shape[1] // 2, axis=1)[:, ringing.shape[1] // 2 :]
+    gain = _ranked(np.take_along_axis(heard / ringing, stronger_half, axis=1), 0.5)
     # A sudden sound is not yet in the room's ringing, so the direct sound counts once more.
     expected = gain * (ringing + played / (1 - _DECAY_PER_BLOCK))
-    expected += np.quantile(heard, 0.1, axis=1, keepdims=True)
+    expected += _ranked(heard, 0.1)
     total = heard.sum(axis=2)
     loud = total > _LEAST_SHARE_OF_MEAN * total.mean(axis=1, keepdims=True)
     foreign = (loud & (total > _OVER_EXPECTED * expected.sum(axis=2))).any(axis=0).repeat(BLOCK_FRAMES)
@@ -39,7 +40,12 @@ def foreign_s(stretch: Stretch, events: Sequence[Event]) -> float:
     return float(foreign[stretch.own].sum() * FRAME_S)
 
 
+def _ranked(values: np.ndarray, share: float) -> np.ndarray:
+    """Return a quantile over time. Sorting is several times as quick as `np.quantile`."""
+    return np.sort(values, axis=1)[:, [int(share * values.shape[1])]]
+
+
 def _in_bands(power: np.ndarray) -> np.ndarray:
     """Return the power of one frame in each block, shaped (ears, blocks, bands)."""
     blocks = power[:, ::BLOCK_FRAMES]
-    return blocks.reshape(*blocks.shape[:2], -1, _BAND_BINS).sum(axis=3, dtype=np.float64)
+    return (blocks @ _IN_BAND).astype(np.float64)

@@ -13,7 +13,7 @@ from hearing_aid.alignment import SEARCH_FRAMES, find_lags
 from hearing_aid.analysis.aligned import AlignedTake
 from hearing_aid.audio import Sound
 from hearing_aid.audio.events import FRAME_S, Event, frame_count
-from hearing_aid.audio.spectra import power_spectrogram, read_padded
+from hearing_aid.audio.spectra import audible_bins, power_spectrogram, read_padded
 
 STRETCH_BINS = 128
 BLOCK_FRAMES = 4
@@ -42,12 +42,17 @@ class Stretch:
     first_frame: int
     own: slice
     """The frames that this stretch answers for. The rest is context, shared with its neighbours."""
-    heard: np.ndarray
-    """Power, shaped (ears, frames, bins), in whole blocks."""
+    audible: np.ndarray
+    """Power, shaped (ears, frames, bins), in whole blocks and with all the bins that can be heard."""
     played: np.ndarray | None
     """The reference's power, aligned with each ear."""
     lags: list[tuple[float, float]]
     """Per ear, the lag in frames and the confidence in it."""
+
+    @cached_property
+    def heard(self) -> np.ndarray:
+        """The power in the first STRETCH_BINS."""
+        return np.ascontiguousarray(self.audible[..., :STRETCH_BINS])
 
     @cached_property
     def paired(self) -> bool:
@@ -81,13 +86,13 @@ def stretches_of(aligned: AlignedTake) -> Iterator[Stretch]:
         middle_s = (start + stop) / 2 * FRAME_S
         found = [aligned.alignments[ear] for ear in aligned.ears]
         lags = [(one.lag_at(middle_s - one.lag_s) / FRAME_S, one.confidence) for one in found]
-        heard, played = np.zeros((2, len(lags), frames, STRETCH_BINS), dtype=np.float32)
-        for index, ear in enumerate(aligned.ears):
-            power = aligned.recording_power[ear][first : first + frames, :STRETCH_BINS]
-            heard[index, : len(power)] = power
-            _add_delayed(played[index], aligned.stimulus_power[:, :STRETCH_BINS], lags[index][0] - first)
+        power = aligned.spectra.audible[:, first : first + frames]
+        audible = np.pad(power, ((0, 0), (0, frames - power.shape[1]), (0, 0)))
+        played = np.zeros((len(lags), frames, STRETCH_BINS), dtype=np.float32)
+        for out, (lag, _) in zip(played, lags, strict=True):
+            _add_delayed(out, aligned.stimulus_power[:, :STRETCH_BINS], lag - first)
         own = slice(start - first, stop - first)
-        yield Stretch(recording, aligned.take.stimulus, first, own, heard, played, lags)
+        yield Stretch(recording, aligned.take.stimulus, first, own, audible, played, lags)
 
 
 def _edges(recording: Sound) -> Iterator[tuple[int, int]]:
@@ -108,12 +113,12 @@ def read_stretch(
     """Read frames `start` to `stop`. The reference is looked for near `known_lag` first, to follow drift."""
     first, frames = _with_context(recording, start, stop)
     recording = _Buffered(recording, first - 2, first + frames + 2)
-    heard = power_spectrogram(recording, first, frames, STRETCH_BINS)
+    audible = power_spectrogram(recording, first, frames, audible_bins(recording.rate_hz))
     own = slice(start - first, stop - first)
     if reference is None:
-        return Stretch(recording, reference, first, own, heard, None, [])
-    played, lags = _aligned_reference(reference, heard, first, known_lag)
-    return Stretch(recording, reference, first, own, heard, played, lags)
+        return Stretch(recording, reference, first, own, audible, None, [])
+    played, lags = _aligned_reference(reference, audible[..., :STRETCH_BINS], first, known_lag)
+    return Stretch(recording, reference, first, own, audible, played, lags)
 
 
 def _aligned_reference(
@@ -134,7 +139,7 @@ def _aligned_reference(
     else:
         best_lag = best_lag if known_lag is None else known_lag
     lags = [_settled(found, best_lag, best_confidence) for found in lags]
-    aligned = np.zeros_like(heard)
+    aligned = np.zeros(heard.shape, dtype=np.float32)
     for out, (lag, _) in zip(aligned, lags, strict=True):
         _add_delayed(out, played, lag - shift)
     return aligned, lags

@@ -4,54 +4,48 @@ import math
 
 import numpy as np
 import scipy.fft
-from numpy.lib.stride_tricks import sliding_window_view
 
 from hearing_aid.audio import Sound
 from hearing_aid.audio.events import FRAME_S, frame_count
 
 BIN_HZ = 20_000 / 256
 BINS = 129
+_TOP_HZ = 22_000
 _BATCH_FRAMES = 128  # small enough for the windowed samples to stay in cache
 
 
+def audible_bins(rate_hz: int) -> int:
+    """Return how many bins hold all that can be heard of a sound at this rate, and at least BINS."""
+    return max(int(min(rate_hz / 2, _TOP_HZ) / BIN_HZ), BINS)
+
+
 def power_spectrogram(
-    sound: Sound, first_frame: int = 0, frames: int | None = None, bins: int = BINS, step: int = 1
+    sound: Sound, first_frame: int = 0, frames: int | None = None, bins: int = BINS
 ) -> np.ndarray:
     """Power shaped (channels, frames, bins). A sine of amplitude A at a bin's centre gives A**2 / 4 there.
 
     The sound is transformed at its own rate and interpolated onto the grid, which is quicker than
-    resampling it. Outside the sound, and above its band, the power is zero. `step` skips frames.
+    resampling it. Outside the sound, and above its band, the power is zero.
     """
+    from hearing_aid.audio.frames import interpolate_power, window_frames  # numba is slow to import
+
     if frames is None:
         frames = frame_count(sound.length / sound.rate_hz) - first_frame
     size = round(2 * FRAME_S * sound.rate_hz)
-    starts = np.rint((first_frame - 1 + np.arange(0, frames, step)) * FRAME_S * sound.rate_hz).astype(int)
+    starts = np.rint((first_frame - 1 + np.arange(frames)) * FRAME_S * sound.rate_hz).astype(np.int64)
     power = np.zeros((sound.channels, len(starts), bins), dtype=np.float32)
     if not len(starts):
         return power
     fft_size = 16 * scipy.fft.next_fast_len(math.ceil(size / 16), real=True)
-    window = np.pad(hann(size), (0, fft_size - size))
+    window, windowed = hann(size), np.zeros((_BATCH_FRAMES, fft_size), dtype=np.float32)
     position = np.arange(min(bins, size // 2 + 1)) * (BIN_HZ * fft_size / sound.rate_hz)
-    below = np.minimum(position.astype(int), fft_size // 2 - 1)
-    share = np.minimum(position - below, 1).astype(np.float32)[:, None]
-    on_grid = BIN_HZ * fft_size == sound.rate_hz
-    for samples, out in zip(read_padded(sound, starts[0], starts[-1] + fft_size), power, strict=True):
-        pieces = sliding_window_view(samples, fft_size)
+    below = np.minimum(position, fft_size // 2 - 1).astype(np.uint32)
+    share = np.minimum(position - below, 1).astype(np.float32)
+    for samples, out in zip(read_padded(sound, starts[0], starts[-1] + size), power, strict=True):
         for at in range(0, len(starts), _BATCH_FRAMES):
-            windowed = pieces[starts[at : at + _BATCH_FRAMES] - starts[0]]
-            windowed *= window
-            batch = out[at : at + _BATCH_FRAMES, : len(below)]
-            if on_grid:
-                np.square(np.abs(scipy.fft.rfft(windowed)[:, : len(below)]), out=batch)
-                continue
-            # With bins in rows, picking them copies whole rows.
-            own = np.abs(scipy.fft.rfft(windowed.T, axis=0)[: below[-1] + 2])
-            own *= own
-            lower, between = own[below], own[below + 1]
-            between -= lower
-            between *= share
-            between += lower
-            batch[:] = between.T
+            batch = starts[at : at + _BATCH_FRAMES] - starts[0]
+            window_frames(samples, batch, window, windowed)
+            interpolate_power(scipy.fft.rfft(windowed[: len(batch)]).view(np.float32), below, share, out[at:])
     return power
 
 

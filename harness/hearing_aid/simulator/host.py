@@ -15,7 +15,7 @@ from typing import Any, BinaryIO, NoReturn
 
 import numpy as np
 
-from hearing_aid.simulator.compiling import compiled
+from hearing_aid.compiling import compiled
 from hearing_aid.simulator.exchange import MOST_TAPS, PATH_STEP, PATHS, Exchange, map_exchange
 from hearing_aid.simulator.firmware import Firmware, Process, answer, die_of, ending, load
 

@@ -8,9 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hearing_aid.simulator.compiling import compiled
+from hearing_aid.compiling import vectorised
 
-_compiled = compiled(fastmath=True, nogil=True, error_model="numpy")
 _ESTIMATE_EVERY_HOPS = 4
 _ESTIMATE_ERROR_DB = 0.5
 
@@ -75,7 +74,7 @@ class State(NamedTuple):
     error_power: np.ndarray  # (1,)
 
 
-@_compiled
+@vectorised
 def _dot(a: np.ndarray, b: np.ndarray) -> float:
     total = np.float32(0)
     for i in range(len(a)):
@@ -83,21 +82,21 @@ def _dot(a: np.ndarray, b: np.ndarray) -> float:
     return total  # type: ignore[return-value]
 
 
-@_compiled
+@vectorised
 def _add_product(out: np.ndarray, vector: np.ndarray, matrix: np.ndarray) -> None:
     for row in range(len(vector)):
         for column in range(len(out)):
             out[column] += vector[row] * matrix[row, column]
 
 
-@_compiled
+@vectorised
 def _advance(buffer: np.ndarray, hop: int) -> None:
     for i in range(len(buffer) - hop):
         buffer[i] = buffer[i + hop]
     buffer[len(buffer) - hop :] = 0
 
 
-@_compiled
+@vectorised
 def _cancel(sound: np.ndarray, path: np.ndarray, rule: Adaptation, state: State) -> None:
     """Let the microphone hear one hop, take away the estimated feedback, and adapt."""
     frame, receiver, estimate, taps = state.frame, state.receiver, state.estimate, len(path)
@@ -118,7 +117,7 @@ def _cancel(sound: np.ndarray, path: np.ndarray, rule: Adaptation, state: State)
                 adapting[k] += step * regressor[k]
 
 
-@_compiled
+@vectorised
 def _compress(power: np.ndarray, compressor: Compressor, state: State, gain: np.ndarray) -> None:
     gain[:] = 0
     for band in range(len(state.level_db)):
@@ -134,7 +133,7 @@ def _compress(power: np.ndarray, compressor: Compressor, state: State, gain: np.
             gain[k] += factor * share[k] * compressor.gain[k]
 
 
-@_compiled
+@vectorised
 def _watch_loop_gain(
     path: np.ndarray, gain: np.ndarray, gating: Gating, state: State, rng: np.random.Generator
 ) -> None:
@@ -153,7 +152,7 @@ def _watch_loop_gain(
             state.held_hops[max(k - gating.spread_bins, 0) : k + gating.spread_bins + 1] = gating.hold_hops
 
 
-@_compiled
+@vectorised
 def _gate(gain: np.ndarray, hop_index: int, gating: Gating, state: State, gated: np.ndarray) -> None:
     periods = hop_index * gating.periods_per_hop
     phase = gating.phase[int(periods) % len(gating.phase)]
@@ -164,7 +163,7 @@ def _gate(gain: np.ndarray, hop_index: int, gating: Gating, state: State, gated:
             gain[k] *= gating.high_gain if (periods + phase[k]) % 1 < gating.duty else gating.low_gain
 
 
-@_compiled
+@vectorised
 def _distort(
     spectrum: np.ndarray, power: np.ndarray, bank: Filterbank, smeared: np.ndarray, rng: np.random.Generator
 ) -> None:
@@ -178,7 +177,7 @@ def _distort(
             spectrum[part] = np.sqrt(1 - share) * spectrum[part] + spread * rng.standard_normal()
 
 
-@_compiled
+@vectorised
 def _play(spectrum: np.ndarray, bank: Filterbank, whitening: float, state: State) -> None:
     receiver, whitened, overlap = state.receiver, state.whitened, state.overlap
     _add_product(overlap, spectrum, bank.synthesis)
@@ -191,7 +190,7 @@ def _play(spectrum: np.ndarray, bank: Filterbank, whitening: float, state: State
     _advance(overlap, bank.hop)
 
 
-@_compiled
+@vectorised
 def run(
     sound: np.ndarray,
     paths: np.ndarray,

@@ -6,12 +6,12 @@ They run away and clip, pulse as a guard cuts their gain, hold a faint tone, or 
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
 from scipy import signal
 
 from hearing_aid.audio import Audio
 from hearing_aid.audio.events import EARS, Event, to_events
 from hearing_aid.audio.spectra import BIN_HZ, power_spectrogram, smoothed
+from hearing_aid.compiling import compiled
 from hearing_aid.simulator.truth import howl_mask
 from hearing_aid_models.corpus.benches import random_rooms
 from hearing_aid_models.corpus.sounds import Rng, coloured, log_uniform
@@ -99,7 +99,7 @@ def _random_gain(length: int, rate_hz: int, rng: Rng) -> np.ndarray:
     return np.interp(np.arange(length), times_s * rate_hz, 10 ** (levels_db / 20))
 
 
-@njit(cache=True, fastmath=True)
+@compiled(fastmath=True)
 def _run(heard: np.ndarray, loop: Loop, rate_hz: int) -> np.ndarray:
     played, memory = np.zeros_like(heard), np.zeros((len(loop.resonances), 2))
     fed_back_power = played_power = 0.0

@@ -6,7 +6,7 @@ import numpy as np
 
 from hearing_aid.analysis.stretches import BLOCK_FRAMES, STRETCH_BINS
 from hearing_aid.audio.spectra import smoothed
-from hearing_aid_models.detector.compiled import compiled
+from hearing_aid.compiling import vectorised
 from hearing_aid_models.detector.prediction import TINY, predict
 
 PLANES = 4
@@ -17,6 +17,9 @@ The last comparison is made twice: frame by frame, and smoothed as in the defini
 """
 LIMIT = 14.0  # about 60 dB
 _LOWEST, _HIGHEST = np.exp([-LIMIT, LIMIT], dtype=np.float32)
+_LOG_2 = np.float32(np.log(2))
+_MANTISSAS = np.linspace(1, 2)
+_LOG_SERIES = tuple(np.polyfit(_MANTISSAS, np.log(_MANTISSAS), 5).astype(np.float32))
 
 
 class Features(NamedTuple):
@@ -36,14 +39,14 @@ def features_of(heard: np.ndarray, played: np.ndarray, out: np.ndarray) -> Featu
     smooth_heard, smooth_played = smoothed(heard), smoothed(played)
     gain, background, level = predict(smooth_heard, smooth_played)
     peaks = smooth_heard.max(axis=1)
-    _ratios(
+    _log_ratios(
         heard, played, smooth_heard, smooth_played, peaks, gain, background, level, out.reshape(len(out), -1)
     )
-    return Features(np.log(out, out=out), level * scale)
+    return Features(out, level * scale)
 
 
-@compiled
-def _ratios(
+@vectorised
+def _log_ratios(
     heard: np.ndarray,
     played: np.ndarray,
     smooth_heard: np.ndarray,
@@ -60,12 +63,18 @@ def _ratios(
         for k in range(STRETCH_BINS):
             fine = played[t, k] * gain[block, k] + background[block, k]
             smooth = max(smooth_played[t, k] * gain[block, k] + background[block, k], floor)
-            row[k * PLANES + LEVEL] = _limited(heard[t, k] * per_level)
-            row[k * PLANES + UNDER_PEAK] = _limited(smooth_heard[t, k] * per_peak)
-            row[k * PLANES + FINE_EXCESS] = _limited(heard[t, k] / fine)
-            row[k * PLANES + EXCESS] = _limited(smooth_heard[t, k] / smooth)
+            row[k * PLANES + LEVEL] = _limited_log(heard[t, k] * per_level)
+            row[k * PLANES + UNDER_PEAK] = _limited_log(smooth_heard[t, k] * per_peak)
+            row[k * PLANES + FINE_EXCESS] = _limited_log(heard[t, k] / fine)
+            row[k * PLANES + EXCESS] = _limited_log(smooth_heard[t, k] / smooth)
 
 
-@compiled
-def _limited(ratio: np.float32) -> np.float32:
-    return min(max(ratio, _LOWEST), _HIGHEST)
+@vectorised
+def _limited_log(ratio: np.float32) -> np.float32:
+    """Return the logarithm to within 0.0001. The compiler can vectorise this, and not the library's."""
+    bits = np.float32(min(max(ratio, _LOWEST), _HIGHEST)).view(np.int32)
+    mantissa = np.int32(bits & 0x7FFFFF | 0x3F800000).view(np.float32)
+    series = np.float32(0)
+    for coefficient in _LOG_SERIES:
+        series = series * mantissa + coefficient
+    return series + np.float32(np.int32((bits >> 23) - 127)) * _LOG_2

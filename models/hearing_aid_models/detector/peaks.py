@@ -10,7 +10,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from hearing_aid.analysis.stretches import BLOCK_FRAMES, STRETCH_BINS
-from hearing_aid_models.detector.compiled import compiled
+from hearing_aid.compiling import vectorised
 from hearing_aid_models.detector.features import EXCESS, PLANES, UNDER_PEAK
 
 PEAKS = 2
@@ -67,7 +67,7 @@ def margins_and_cues(planes: np.ndarray, other_ear: np.ndarray | None) -> tuple[
     return 4 * margins[np.arange(len(margins)), nearest].clip(-1.2, 1.2), cues
 
 
-@compiled
+@vectorised
 def _score_bins(planes: np.ndarray, margins: np.ndarray, narrow: np.ndarray) -> None:
     """Score each bin by the definition of howl and, once a block, by how narrow its excess is."""
     padded = np.zeros(STRETCH_BINS + 2 * _SIDE_BINS, dtype=np.float32)
@@ -85,7 +85,7 @@ def _score_bins(planes: np.ndarray, margins: np.ndarray, narrow: np.ndarray) -> 
                 narrow[frame // BLOCK_FRAMES, k] = min(max(score, 0), 5)
 
 
-@compiled
+@vectorised
 def _lasting(narrow: np.ndarray) -> np.ndarray:
     total = narrow * np.float32(2)
     for block in range(len(narrow)):
@@ -97,7 +97,7 @@ def _lasting(narrow: np.ndarray) -> np.ndarray:
     return total
 
 
-@compiled
+@vectorised
 def _read(
     planes: np.ndarray, peaks: np.ndarray, later: np.ndarray, bins: np.ndarray, cues: np.ndarray, first: int
 ) -> None:

@@ -10,7 +10,7 @@ import numpy as np
 from scipy.ndimage import median_filter
 
 from hearing_aid.analysis.stretches import BLOCK_FRAMES
-from hearing_aid_models.detector.compiled import compiled
+from hearing_aid.compiling import vectorised
 
 _DECAYS_PER_BLOCK = (0.72, 0.88)  # 60 dB in 1.1 s and in 2.8 s
 _ROOMS = ((0, 0.0003), (0, 0.003), (0, 0.03), (0, 0.3), (0, 0.8), (1, 0.3), (1, 0.8))
@@ -129,7 +129,7 @@ def _room(sample: np.ndarray, direct: np.ndarray, noise: np.ndarray, every: int)
     return _DECAYS_PER_BLOCK[which], share
 
 
-@compiled
+@vectorised
 def _tail(direct: np.ndarray, decay: float) -> np.ndarray:
     """Return an exponential decay after each block, with the block's energy.
 

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from hearing_aid.analysis.stretches import STRETCH_BINS
-from hearing_aid_models.detector.compiled import compiled
+from hearing_aid.compiling import vectorised
 from hearing_aid_models.detector.features import EXCESS, FINE_EXCESS, PLANES
 
 HOP_FRAMES = 16
@@ -54,7 +54,7 @@ def rhythm_cues(planes: np.ndarray) -> np.ndarray:
     return np.concatenate([level, 2 * level.max(axis=1, keepdims=True), mean], axis=1).mT
 
 
-@compiled
+@vectorised
 def _flicker_in_pairs(rows: np.ndarray, out: np.ndarray) -> None:
     for t in range(len(rows)):
         for pair in range(STRETCH_BINS // 2):

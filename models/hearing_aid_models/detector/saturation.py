@@ -19,8 +19,11 @@ def saturated_frames(stretch: Stretch) -> np.ndarray:
     ears, frames, _ = stretch.heard.shape
     times = stretch.first_frame + np.arange(frames * _SAMPLES_PER_FRAME) / _SAMPLES_PER_FRAME
     places = (times * FRAME_S * stretch.recording.rate_hz).astype(int)
-    size = np.abs(read_padded(stretch.recording, places[0], places[-1] + 1)[:, places - places[0]])
-    at_ceiling = (size > 0.999 * size.max(axis=1, keepdims=True)).reshape(ears, frames, -1).mean(axis=2)
+    size = np.abs(read_padded(stretch.recording, places[0], places[-1] + 1).take(places - places[0], axis=1))
+    at_ceiling = size > 0.999 * size.max(axis=1, keepdims=True)
+    if np.count_nonzero(at_ceiling) < _LEAST_CLIPPED_SHARE * _MOMENT_FRAMES * _SAMPLES_PER_FRAME:
+        return np.zeros((ears, frames), dtype=bool)
+    at_ceiling = at_ceiling.reshape(ears, frames, -1).mean(axis=2)
     clipped = uniform_filter1d(at_ceiling, _MOMENT_FRAMES) > _LEAST_CLIPPED_SHARE
     if stretch.reference is not None and clipped.any():
         # A clipped tone may be the stimulus, which the network can tell.

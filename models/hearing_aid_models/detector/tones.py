@@ -23,7 +23,6 @@ _SHORTEST_S = 2.0
 _PART_FRAMES = frame_count(4)
 _FIRST_HIGH_BIN = STRETCH_BINS - 6
 _SIDE_BINS = 6
-_TOP_HZ = 22_000
 
 
 class Tone(NamedTuple):
@@ -135,11 +134,10 @@ def high_howls(stretch: Stretch) -> Iterator[tuple[int, np.ndarray, np.ndarray]]
 
     The definition of howl is applied as it stands, with the prediction for the open-loop twin.
     """
-    bins = int(min(stretch.recording.rate_hz / 2, _TOP_HZ) / BIN_HZ)
-    first, frames = stretch.first_frame, stretch.heard.shape[1]
+    first, (_, frames, bins) = stretch.first_frame, stretch.audible.shape
     if bins < STRETCH_BINS + 8:
         return
-    for ear, glimpses in enumerate(power_spectrogram(stretch.recording, first, frames, bins, step=7)):
+    for ear, glimpses in enumerate(stretch.audible[:, ::7]):
         high = glimpses[:, _FIRST_HIGH_BIN - _SIDE_BINS :]
         beside = np.maximum(high[:, : -2 * _SIDE_BINS], high[:, 2 * _SIDE_BINS :])
         narrow = high[:, _SIDE_BINS:-_SIDE_BINS] > np.maximum(
@@ -147,7 +145,7 @@ def high_howls(stretch: Stretch) -> Iterator[tuple[int, np.ndarray, np.ndarray]]
         )
         if not (narrow[1:] & narrow[:-1]).any():
             continue
-        heard = smoothed(power_spectrogram(stretch.recording, first, frames, bins)[ear])
+        heard = smoothed(stretch.audible[ear])
         played = np.zeros_like(heard)
         if stretch.reference is not None:
             start = first - round(stretch.lags[ear][0])

@@ -16,3 +16,7 @@ def compiled(**options: Any) -> Callable[[Callable[..., Any]], Any]:
             return njit(**options)(function)
 
     return compile_function
+
+
+vectorised = compiled(fastmath=True, nogil=True, error_model="numpy")
+"""The decorator for loops over arrays that numpy would need several passes for."""
