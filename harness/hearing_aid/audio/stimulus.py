@@ -6,6 +6,9 @@ A marker is a short burst of noise. It shows that the aid works, and when the so
 a take, however tonal or sparse the programme is.
 """
 
+import math
+from functools import cache
+
 import numpy as np
 
 from hearing_aid.audio import Audio
@@ -21,9 +24,11 @@ LOWEST_RATE_HZ = 16_000
 
 
 def ramped(audio: Audio) -> Audio:
-    from_an_end = np.minimum(np.arange(audio.length), np.arange(audio.length)[::-1]) / audio.rate_hz
-    gain = np.sin(np.pi / 2 * np.minimum(from_an_end / RAMP_S, 1)) ** 2
-    return Audio(audio.samples * gain[:, None], audio.rate_hz)
+    samples, count = audio.samples.copy(), min(math.ceil(RAMP_S * audio.rate_hz), audio.length // 2)
+    gain = np.sin(np.pi / 2 * np.arange(count)[:, None] / (RAMP_S * audio.rate_hz)) ** 2
+    samples[:count] *= gain
+    samples[::-1][:count] *= gain
+    return Audio(samples, audio.rate_hz)
 
 
 def pink_noise(
@@ -49,16 +54,18 @@ def padded(programme: Audio, lead_s: float = 0, tail_s: float = 0) -> tuple[Audi
     rate_hz = programme.rate_hz
 
     def silence(duration_s: float) -> np.ndarray:
-        return np.zeros((round(duration_s * rate_hz), 1))
+        return np.zeros((round(duration_s * rate_hz), 1), dtype=np.float32)
 
-    def marker(seed: int) -> np.ndarray:
-        return ramped(pink_noise(MARKER_S, MARKER_DB_SPL, rate_hz, seed)).samples
-
-    before = np.vstack([silence(SILENCE_S + max(lead_s - LEAD_S, 0)), marker(1), silence(GAP_S)])
-    after = np.vstack([silence(GAP_S), marker(2), silence(SILENCE_S + max(tail_s - LEAD_S, 0))])
+    before = np.vstack([silence(SILENCE_S + max(lead_s - LEAD_S, 0)), _marker(rate_hz, 1), silence(GAP_S)])
+    after = np.vstack([silence(GAP_S), _marker(rate_hz, 2), silence(SILENCE_S + max(tail_s - LEAD_S, 0))])
     start_s = len(before) / rate_hz
     stimulus = Audio(np.vstack([before, programme.samples, after]), rate_hz)
     return stimulus, (start_s, start_s + programme.duration_s)
+
+
+@cache
+def _marker(rate_hz: int, seed: int) -> np.ndarray:
+    return ramped(pink_noise(MARKER_S, MARKER_DB_SPL, rate_hz, seed)).samples
 
 
 def marker_spans_s(programme_s: tuple[float, float]) -> list[tuple[float, float]]:
