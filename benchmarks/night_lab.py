@@ -44,12 +44,14 @@ class Firmware:
     """`aid` is an `[aids.NAME]` table. Firmwares of one `family` share a baseline.
 
     With `card`, each night has a latency of its own that no witness shows, as on a real sound card.
+    With `fixed`, every scenario gets that many takes, and doubt adds none.
     """
 
-    def __init__(self, aid, family, folder, limits=None, card=False):
-        self._card = card
+    def __init__(self, aid, family, folder, limits=None, card=False, fixed=None):
+        self._card, self._fixed = card, fixed
+        limits = (limits or {}) | ({"extra_takes": 0} if fixed else {})
         aids = {"aid": {"audiogram": "N3", "baseline": family} | aid}
-        tables = {"rigs": {"simulator": {"simulated": True}}, "aids": aids, "limits": limits or {}}
+        tables = {"rigs": {"simulator": {"simulated": True}}, "aids": aids, "limits": limits}
         self.project = Project(folder / "hearing-aid.toml", Settings.model_validate(tables))
         self.takes = folder / "takes" / text_sha256(json.dumps(aid), *["card"] * card, detector().sha256)[:12]
         self.takes.mkdir(parents=True, exist_ok=True)
@@ -114,16 +116,10 @@ class Firmware:
         with_levels = tuple(one.model_copy(update={"sound": own.sound}) for one, own in pairs)
         return judged.model_copy(update={"takes": with_levels})
 
-    def fails_with(self, item, more):
-        """Return True if an item that got more takes would have failed with only so many more."""
-        count = next(case.scenario.repeats for case in self.cases if case.name == item.name) + more
-        if len(item.takes) <= count or not item.is_whole:
-            return item.verdict != "passed"
-        fewer = item.model_copy(update={"takes": item.takes[:count]})
-        return judge_scenario(fewer, self.plan.judging(None)).verdict != "passed"
-
     def totals(self, case, item):
-        return take_totals(case.scenario, Limits.model_validate(item.limits))
+        return (
+            [self._fixed] if self._fixed else take_totals(case.scenario, Limits.model_validate(item.limits))
+        )
 
     def close(self):
         if self._opened:

@@ -41,11 +41,11 @@ class Family:
             build = {"library": str(library.resolve()), "rate_hz": 24000, "block": 32, "settings": settings}
             self.standard = {"build": build} | ({"audiogram": options.audiogram} if options.audiogram else {})
 
-    def firmware(self, **aid):
+    def firmware(self, fixed=None, **aid):
         if "build" in aid:
             aid["build"] = self.standard["build"] | aid["build"]
         name = self.name + "-card" * self.card
-        return closing(Firmware(self.standard | aid, name, self.folder, self.limits, self.card))
+        return closing(Firmware(self.standard | aid, name, self.folder, self.limits, self.card, fixed))
 
     def with_settings(self, settings):
         return {"build": {"settings": f"{self.standard['build']['settings']} {settings}".strip()}}
@@ -74,15 +74,13 @@ class Family:
         }
 
 
-def nights(family, title, aid, seeds):
+def nights(family, title, aid, seeds, fixed):
     reds, gates, lengths_s, howls = 0, Counter(), [], []
-    cut_short = Counter()
-    with family.firmware(**aid) as firmware:
+    with family.firmware(fixed, **aid) as firmware:
         for seed in seeds:
             items = firmware.night(seed)
             reds += any(item.verdict != "passed" for item in items)
             gates.update({gate.gate for gate in red_gates(items)})
-            cut_short.update(n for n in range(4) if any(firmware.fails_with(one, n) for one in items[:-1]))
             lengths_s.append(played_s(items))
             howls += [gate.value / gate.baseline for gate in items[-1].gates[:1] if gate.baseline]
             told = [f"{item.name}: {gate.message}" for item in items for gate in red_gates([item])]
@@ -91,7 +89,6 @@ def nights(family, title, aid, seeds):
         f"{family.name}, {title}: red on {reds} of {len(seeds)} nights {dict(gates)}.",
         f"Sound: {fmean(lengths_s):.0f} s on average, {max(lengths_s):.0f} s at most.",
         f"Howl: {fmean(howls or [0]):.2f} of the baseline's.",
-        f"Red scenarios with at most 0 to 3 more takes: {[cut_short[n] for n in range(4)]} nights.",
     )
 
 
@@ -121,11 +118,11 @@ def main(options):
     print(f"Accepted {len(BASELINE_SEEDS)} runs. Red in them: {', '.join(refused) or 'nothing'}.", flush=True)
     seeds = range(options.seed, options.seed + options.nights)
     if options.what == "unchanged":
-        nights(family, "unchanged", {}, seeds)
+        nights(family, "unchanged", {}, seeds, options.fixed)
     elif options.what == "changed":
         for title, aid in family.changes().items():
             if options.only in title:
-                nights(family, title, aid, seeds)
+                nights(family, title, aid, seeds, options.fixed)
     else:
         catalogue = (
             tomllib.loads(options.catalogue.read_text("utf-8")) if options.catalogue else family.faults()
@@ -142,6 +139,7 @@ if __name__ == "__main__":
     parser.add_argument("--nights", type=int, default=20)
     parser.add_argument("--seed", type=int, default=1000, help="Of the first night.")
     parser.add_argument("--only", default="", help="A part of the names of the changes or faults to try.")
+    parser.add_argument("--fixed", type=int, help="Play so many takes of each scenario, and add none.")
     parser.add_argument("--catalogue", type=Path)
     parser.add_argument("--library", type=Path, help="The build of the family `other`.")
     parser.add_argument("--audiogram", help="What that build is fitted to.")
