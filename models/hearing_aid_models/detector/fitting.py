@@ -1,5 +1,6 @@
 """Gradient descent on one network, with checkpoints."""
 
+import itertools
 import math
 import os
 from collections.abc import Callable, Iterator
@@ -17,6 +18,8 @@ from hearing_aid_models.detector.network import Network
 from hearing_aid_models.detector.optimiser import Optimiser
 
 _REPORTS = 20
+_DRAWS_PER_EXCERPT = {"cpu": 4, "cuda": 64}
+"""Reading is slow, so crops are used again. But a network soon learns a CPU's small pool by heart."""
 
 
 @dataclass(frozen=True)
@@ -24,11 +27,6 @@ class Schedule:
     steps: int
     batch: int
     learning_rate: float
-
-    @property
-    def steps_per_excerpt(self) -> int:
-        """Reading costs as much as a step, so a long training, with its well-mixed pool, reads less often."""
-        return 1 if self.steps < 2000 else 2
 
     def rate_at(self, step: int) -> float:
         warm_up = min((step + 1) / (0.03 * self.steps), 1)
@@ -88,17 +86,18 @@ def _batches(
     """Batches from a pool that is refilled between them, after a head start that mixes it."""
     on_gpu = device.type == "cuda"
     pool = Pool(torch.cuda.mem_get_info()[0] // 8 if on_gpu else 1_000_000_000, device)
-    head_start = min(schedule.steps // 8, 300)
+    head_start, per_step = min(schedule.steps // 8, 300), schedule.batch / _DRAWS_PER_EXCERPT[device.type]
+    first, read = math.floor(first_step * per_step), 0
     loader = torch.utils.data.DataLoader(
         excerpts,
         batch_size=None,
-        sampler=range(first_step, schedule.steps + head_start),
+        sampler=itertools.count(first),
         num_workers=min((os.cpu_count() or 1) // 2, 4) if on_gpu else 0,
         pin_memory=on_gpu,
     )
     loaded = iter(loader)
-    for step in range(first_step - head_start, schedule.steps):
-        if step < first_step or step % schedule.steps_per_excerpt == 0:
+    for step in range(schedule.steps - first_step):
+        while read <= head_start + step * per_step:
             pool.add(*next(loaded))
-        if step >= first_step:
-            yield pool.draw(schedule.batch, dtype)
+            read += 1
+        yield pool.draw(schedule.batch, dtype)
