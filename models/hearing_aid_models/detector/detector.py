@@ -16,9 +16,6 @@ from hearing_aid_models.detector.network import Network
 from hearing_aid_models.detector.saturation import saturated_frames
 from hearing_aid_models.detector.tones import high_howls, steady_howls
 
-# Rattles and echoes flicker a little like alpha, and then give events that are barely over the threshold.
-_LEAST_CONFIDENCE = {"howl": 0.0, "alpha": 0.65}
-
 
 @dataclass(frozen=True)
 class NetworkDetector:
@@ -44,9 +41,7 @@ class NetworkDetector:
             probabilities[certain[index], KINDS.index("howl")] = 1
             for kind, probability in zip(KINDS, probabilities.T, strict=True):
                 for event in _own_events(tidy(probability > 0.5), stretch, kind, ear):
-                    described = describe(event, probability, heard, features)
-                    if (described.confidence or 0) > _LEAST_CONFIDENCE[kind]:
-                        yield described.shifted(offset_s)
+                    yield describe(event, probability, heard, features).shifted(offset_s)
             if index in above_band:
                 unexplained, mask = above_band[index]
                 for event in _own_events(mask, stretch, "howl", ear):
