@@ -10,6 +10,7 @@ from hearing_aid.records.movement import Movement
 from hearing_aid.simulator.acoustics import (
     OBSTACLES,
     EarAcoustics,
+    Shade,
     at_loop_gain,
     synthetic_path,
     synthetic_room,
@@ -114,9 +115,16 @@ def random_ears(
                 ambient_db_spl=rng.uniform(10, 35),
                 recorder_noise_db_spl=recorder_noise_db_spl,
                 leak_db=rng.uniform(-25, 0) if rng.random() < 0.5 else -100,
+                shading=[_random_shade(rate_hz, rng) for _ in OBSTACLES] if rng.random() < 0.7 else None,
             )
         )
     return ears
+
+
+def _random_shade(rate_hz: int, rng: Rng) -> Shade:
+    """A hand that screens the ear takes sound away, as a pattern does."""
+    gain = 10 ** (rng.uniform(-12, 6) / 20)
+    return Shade(gain, gain * rng.uniform(-0.5, 0.5), round(rng.uniform(1e-4, 6e-4) * rate_hz))
 
 
 def _random_path(rate_hz: int, rng: Rng) -> np.ndarray:

@@ -27,6 +27,8 @@ def programme(sources: Sequence[Path], length: int, rate_hz: int, rng: Rng) -> n
         sound = sound * log_uniform(rng, 0.001, 1) + _look_alike(length, rate_hz, rng)
     if rng.random() < 0.1:
         sound = sound * log_uniform(rng, 0.001, 0.5) + rattle(length, rate_hz, rng)
+    if rng.random() < 0.1:
+        sound = sound * log_uniform(rng, 0.001, 0.3) + _chirps(length, rate_hz, rng)
     if rng.random() < 0.08:
         sound = _test_signals(length, rate_hz, rng)
     if rng.random() < 0.4:
@@ -75,6 +77,19 @@ def _look_alike(length: int, rate_hz: int, rng: Rng) -> np.ndarray:
     if rng.random() < 0.35:
         envelope *= np.sin(2 * np.pi * log_uniform(rng, 3, 120) * time_s) > 0
     return unit(tone * np.convolve(envelope, np.hanning(64), "same"))
+
+
+def _chirps(length: int, rate_hz: int, rng: Rng) -> np.ndarray:
+    """Runs of quick glides, as of birds and sirens. They draw the stripes of alpha."""
+    parts: list[np.ndarray] = []
+    while sum(map(len, parts)) < length:
+        time_s = np.arange(round(log_uniform(rng, 0.3, 2) * rate_hz)) / rate_hz
+        along = np.minimum(time_s * log_uniform(rng, 6, 60) % 1 / rng.uniform(0.4, 1), 1)
+        octaves = rng.uniform(-1.2, 1.2) * (along - 0.5) + rng.normal(0, 0.2) * time_s
+        frequency_hz = np.minimum(log_uniform(rng, 1200, 5500) * 2**octaves, 0.48 * rate_hz)
+        parts.append(np.sin(2 * np.pi * np.cumsum(frequency_hz) / rate_hz) * np.sin(np.pi * along))
+        parts.append(np.zeros(round(rng.exponential(0.3) * rate_hz)))
+    return unit(np.concatenate(parts)[:length])
 
 
 def _test_signals(length: int, rate_hz: int, rng: Rng) -> np.ndarray:
