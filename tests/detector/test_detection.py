@@ -18,7 +18,7 @@ from hearing_aid.simulator.takes import simulate
 from hearing_aid_models.corpus.loops import amplified
 from hearing_aid_models.detector.weights import load_networks, save_networks
 from hearing_aid_models.loading import SHIPPED, load_detector
-from hearing_aid_scenarios import BUILT_IN
+from hearing_aid_scenarios import BUILT_IN, FROZEN_SET
 from support.needs import shared
 from support.takes import FITTING, clean, disturbed, voice, with_tone
 
@@ -64,13 +64,27 @@ def test_events_name_their_ear_and_carry_confidence_range_and_level(detector):
         lambda audio: audio.resampled(44_100),
         lambda audio: audio.resampled(96_000),
         lambda audio: Audio(audio.samples * -0.03, audio.rate_hz),
-        lambda audio: Audio(soxr.resample(audio.samples, 20_000, 20_002), 20_000),
+        lambda audio: Audio(soxr.resample(audio.samples, 20_000, 20_002), audio.rate_hz),
     ],
     ids=["44.1 kHz", "96 kHz", "lower and inverted", "drifting"],
 )
 def test_how_it_was_recorded_hardly_matters(detector, change):
-    recording = disturbed().recording
-    assert agreement(detector.detect(recording, voice()), detector.detect(change(recording), voice())) > 0.9
+    before = after = 0
+    for one in find_recordings([FROZEN_SET]):
+        recording, reference = read_audio(one.audio), read_audio(one.reference)
+        truth, *found = (
+            metrics.classes(events, one.frames)
+            for events in (
+                one.events(),
+                *(detector.detect(it, reference) for it in (recording, change(recording))),
+            )
+        )
+        before, after = (
+            before + metrics.confusion(truth, found[0]),
+            after + metrics.confusion(truth, found[1]),
+        )
+    # In so small a set, one borderline event moves the score by 0.02.
+    assert metrics.mcc(after) == pytest.approx(metrics.mcc(before), abs=0.05)
 
 
 @pytest.mark.parametrize("channels", [[0, 1], [0], [0, 0]], ids=["two ears", "mono", "one ear twice"])
