@@ -71,9 +71,10 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as folder:
         lab = make_lab(folder)
         if given.what == "suite":
-            lab.accept(lab.pytest(aid="old", seed=given.seed))
+            runs = [lab.pytest(aid="old", seed=given.seed + night).folder for night in range(4)]
+            assert lab.command("baseline", "accept", *runs, "--reason", "first", "--yes").exit_code == 0
             for name in given.names:
-                run = lab.pytest(aid=name, seed=given.seed + 1).run
+                run = lab.pytest(aid=name, seed=given.seed + 4).run
                 red = [item.name for item in run.items if item.verdict != "passed"]
                 print(f"{name}: {run.verdict} {' '.join(red)}", flush=True)
             return

@@ -113,7 +113,7 @@ def failed_gates(items):
 def main(options):
     options.keep.mkdir(parents=True, exist_ok=True)
     family = Family(options)
-    with family.firmware() as standard:
+    with family.firmware(options.fixed) as standard:
         refused = standard.accept(BASELINE_SEEDS)
     print(f"Accepted {len(BASELINE_SEEDS)} runs. Red in them: {', '.join(refused) or 'nothing'}.", flush=True)
     seeds = range(options.seed, options.seed + options.nights)
