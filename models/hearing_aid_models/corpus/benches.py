@@ -87,7 +87,7 @@ def random_ears(
     Others ring over a broad band, which speckles the spectrum much as a faint pattern does.
     """
     rest_db, rise_db, draw_path, share_in_a_room = [
-        ((-25, -10), (0, 6), _random_path, 0.5),
+        ((-25.0, -10.0), (0, 6), _random_path, 0.5),
         ((-10, 8), (4, 16), _random_path, 0.5),
         ((2, 20), (0, 8), _random_path, 0.5),
         ((-6, 3), (0, 14), _broad_path, 0.3),

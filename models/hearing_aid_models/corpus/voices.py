@@ -22,7 +22,7 @@ def voice(length: int, rate_hz: int, rng: Rng) -> np.ndarray:
             np.cumsum(pitch_hz * 2 ** np.interp(along, [0, 0.5, 1], rng.normal(0, liveliness, 3))) / rate_hz
         )
         source = np.diff(np.floor(turns), prepend=0) + rng.normal(0, breath**2 / 2, len(along))
-        start_hz, end_hz = size * rng.uniform(*_FORMANTS_HZ.T, (2, len(_FORMANTS_HZ)))
+        start_hz, end_hz = size * rng.uniform(_FORMANTS_HZ[:, 0], _FORMANTS_HZ[:, 1], (2, len(_FORMANTS_HZ)))
         formants_hz = np.linspace(start_hz, start_hz + rng.random() * (end_hz - start_hz), pieces)
         vowel = signal.lfilter([1, -brightness], 1, _through(source, formants_hz, width_hz, rate_hz))
         parts.append(unit(vowel) * np.sin(np.pi * along) ** rng.uniform(0.1, 1) * rng.lognormal(0, 0.4))
