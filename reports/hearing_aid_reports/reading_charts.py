@@ -33,7 +33,7 @@ def item_charts(item: ItemRecord, measures: Mapping[str, MeasureRecord]) -> list
     special_first = _groups(dict(reversed(list(measures.items()))), sets)
     groups = [one for one in special_first if one[0].point_unit != "Hz"]
     groups += [one for one in _groups(measures, sets) if one[0].point_unit == "Hz"]
-    groups.sort(key=lambda one: (one[0].gate not in failed, not one[0].point_unit))
+    groups.sort(key=lambda one: one[0].gate not in failed)
     charts = [_sweep_chart(item), *(curve_chart(group, sets, gates) for group in groups)]
     return [chart for chart in charts if chart and takes]
 
