@@ -7,12 +7,12 @@
   modulate long before the loop rings, and briefly.
 - Loops: from always stable to howling for the whole take; a fifth ring over a broad band; both ears sometimes
   share a path. Most obstacles also shade the ear.
-- Other devices: a fifth of the takes have a plain amplifier that runs away, pulses, holds a faint tone or
+- Other devices: a sixth of the takes have a plain amplifier that runs away, pulses, holds a faint tone or
   howls in a hall. Its howl is labelled from 150 Hz up. Another fifth have only a microphone.
 - Rooms and rigs: none, or up to 3.5 s of reverberation with echoes; distorting loudspeakers, clock drift,
   overload, a lossy codec.
 - Foreign sound: in 4 takes of 10: a recorded or synthetic talker, another source, a motor or handling noise
-  that the reference lacks, from 18 dB under the programme to 20 dB over it. Never a pure tone.
+  that the reference lacks, from 18 dB under the programme to 20 dB over it. No pure tone but a voice.
 - Sounds: the sources, transposed, recoloured, band-limited, paused and mixed; sweeps and tones; whistles,
   trills, chirps and rattles that pass for artefacts.
 

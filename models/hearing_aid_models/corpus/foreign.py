@@ -21,7 +21,8 @@ def foreign_sound(
 ) -> np.ndarray:
     """A talker, another recording, a motor or handling noise, with RMS 1, for all or part of the take.
 
-    Pure tones are left out. Nothing tells them from howl, and the detector must not learn to pass them.
+    Pure tones are left out, but for voices. Nothing tells them from howl, and the detector must
+    not learn to pass them.
     """
     kind = rng.choice(list(_SHARES), p=list(_SHARES.values()))
     if kind in ("talker", "source"):
