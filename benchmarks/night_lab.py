@@ -43,15 +43,15 @@ ACCEPTED = Change(action="accepted", by="benchmark", reason="", aid="aid", firmw
 class Firmware:
     """`aid` is an `[aids.NAME]` table. Firmwares of one `family` share a baseline.
 
-    With `card`, each night has a latency of its own that no witness shows, as on a real sound card.
-    With `fixed`, every scenario gets that many takes, and doubt adds none.
+    With `card`, each night has a latency of its own that no witness shows, as on a real sound card, and
+    nobody reseats the aids for extra takes. With `fixed`, every scenario of a night gets that many takes,
+    which are judged by the same rules and against the same baseline.
     """
 
     def __init__(self, aid, family, folder, limits=None, card=False, fixed=None):
         self._card, self._fixed = card, fixed
-        limits = (limits or {}) | ({"extra_takes": 0} if fixed else {})
         aids = {"aid": {"audiogram": "N3", "baseline": family} | aid}
-        tables = {"rigs": {"simulator": {"simulated": True}}, "aids": aids, "limits": limits}
+        tables = {"rigs": {"simulator": {"simulated": True}}, "aids": aids, "limits": limits or {}}
         self.project = Project(folder / "hearing-aid.toml", Settings.model_validate(tables))
         self.takes = folder / "takes" / text_sha256(json.dumps(aid), *["card"] * card, detector().sha256)[:12]
         self.takes.mkdir(parents=True, exist_ok=True)
@@ -147,17 +147,19 @@ class Firmware:
             late = np.random.default_rng(seed).integers(take.recording.rate_hz // 10)
             samples = np.pad(take.recording.samples, ((late, 0), (0, 0)), mode="reflect")
             take = replace(take, recording=Audio(samples, take.recording.rate_hz))
-        record = self.analysed(case, take, repeat, known_valid=self._card, unserved=unserved)
+        record = self.analysed(
+            case, take, repeat, known_valid=self._card, unserved=unserved, seed=self._seed(case, seed, repeat)
+        )
         sound = {"sound": record.sound and record.sound.model_dump()}
         path.write_text(json.dumps(record.model_dump(mode="json") | sound))
         return record
 
-    def analysed(self, case, take, repeat, known_valid, unserved=""):
+    def analysed(self, case, take, repeat, known_valid, unserved="", seed=0):
         blank = dict.fromkeys(("recording", "reference", "labels")) | {"duration_s": 0, "programme_s": (0, 0)}
         record = TakeRecord(
             repeat=repeat,
             attempt=1,
-            seed=0,
+            seed=seed,
             started=datetime.now(UTC),
             channels={},
             reference_full_scale_pa=1,
@@ -167,9 +169,12 @@ class Firmware:
         speech, measures = self._programme(case.name).speech, self.plan.measures_of(case.scenario)
         return analysed(record, take, detector(), case.fitting, measures, speech, known_valid=known_valid)
 
+    def _seed(self, case, seed, repeat):
+        return take_seed(seed, case.name, repeat, reseated=repeat > case.scenario.repeats and not self._card)
+
     def _play(self, case, seed, repeat):
         programme = self._programme(case.name)
-        arguments = programme.audio, programme.movements, take_seed(seed, case.name, repeat)
+        arguments = programme.audio, programme.movements, self._seed(case, seed, repeat)
         try:
             return self._rig.play(*arguments, programme.actions), ""
         except RigError as error:

@@ -23,7 +23,6 @@ from night_lab import NO_CEILINGS, Firmware, played_s, red_gates
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 from support import firmware as example
 
-BASELINE_SEEDS = range(4)
 FIRST = ["speech-still", "speech-loud", "silence", "level-steps", "flute-still", "power-on", "volume-change"]
 """A faulty night is cut short once a gate has named the fault. This order only saves time."""
 
@@ -113,9 +112,11 @@ def failed_gates(items):
 def main(options):
     options.keep.mkdir(parents=True, exist_ok=True)
     family = Family(options)
-    with family.firmware(options.fixed) as standard:
-        refused = standard.accept(BASELINE_SEEDS)
-    print(f"Accepted {len(BASELINE_SEEDS)} runs. Red in them: {', '.join(refused) or 'nothing'}.", flush=True)
+    with family.firmware() as standard:
+        refused = standard.accept(options.baseline)
+    print(
+        f"Accepted {len(options.baseline)} runs. Red in them: {', '.join(refused) or 'nothing'}.", flush=True
+    )
     seeds = range(options.seed, options.seed + options.nights)
     if options.what == "unchanged":
         nights(family, "unchanged", {}, seeds, options.fixed)
@@ -138,6 +139,7 @@ if __name__ == "__main__":
     parser.add_argument("family", choices=["built-in", "example", "erratic", "other"])
     parser.add_argument("--nights", type=int, default=20)
     parser.add_argument("--seed", type=int, default=1000, help="Of the first night.")
+    parser.add_argument("--baseline", type=int, nargs="+", default=range(4), help="The seeds of its runs.")
     parser.add_argument("--only", default="", help="A part of the names of the changes or faults to try.")
     parser.add_argument("--fixed", type=int, help="Play so many takes of each scenario, and add none.")
     parser.add_argument("--catalogue", type=Path)

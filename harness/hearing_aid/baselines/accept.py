@@ -14,6 +14,7 @@ from hearing_aid.gates.detector import DETECTOR, judge_detector
 from hearing_aid.gates.judging import Judging
 from hearing_aid.gates.movement import MOVEMENT, unreliable_movements
 from hearing_aid.gates.pooled import judge_pooled
+from hearing_aid.gates.recurrence import needs_more_seatings
 from hearing_aid.gates.scenario import judge_scenario
 from hearing_aid.project.config import Project
 from hearing_aid.project.limits import Limits
@@ -21,7 +22,7 @@ from hearing_aid.project.scenario import OPT_IN_TAGS
 from hearing_aid.records.baseline_store import BaselineStore
 from hearing_aid.records.baselines import Approval, Baseline, Change, DetectorBaseline
 from hearing_aid.records.folder import folder_of, read_run, with_levels
-from hearing_aid.records.run import Conditions, ItemRecord, RunRecord, TakeRecord
+from hearing_aid.records.run import Conditions, ItemRecord, RunRecord, TakeRecord, some_of
 
 MOST_TAKES = 32
 """More takes would make a baseline too large for git, and hardly any better."""
@@ -84,6 +85,13 @@ class Proposal:
             if any((gate.gate, gate.outcome) == (MOVEMENT, "not applicable") for gate in item.gates):
                 yield f"NOT CHECKED: {item.name}: the ears cannot show that the movement came. Watch it once."
             yield from (f"NOTE: {item.name}: {note}" for note in item.notes)
+        if thin := [
+            one.item.name for one in self.candidates if needs_more_seatings(one.conditions, one.after)
+        ]:
+            yield (
+                f"MAY GO RED: {some_of(thin)}: the takes do not show how feedback changes with the aids' "
+                "seating. Accept four runs together, with the aids put in anew for each."
+            )
 
 
 def propose(

@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterable, Sequence
 from dataclasses import KW_ONLY, dataclass, field
 from functools import cached_property
-from itertools import pairwise
+from itertools import accumulate
 from statistics import fmean
 from typing import NamedTuple
 
@@ -13,13 +13,24 @@ from scipy.special import ndtri, stdtrit
 from hearing_aid.audio.events import Ear
 from hearing_aid.records.quantities import Point, Quantity
 from hearing_aid.records.run import GateResult, TakeRecord
+from hearing_aid.records.seeds import seating_of
 
 POWER = 0.99
 """A change counts as detectable if it would fail this share of runs."""
 MOST_ERRORS = 4
 """With few baseline takes Student's t is huge. So chance never adds more standard errors to the margin."""
-NIGHT_SPREADS = 1.5
-"""The takes of a night share one seating, so more of them cannot average it away. It adds to the margin."""
+SEATING_SPREADS = 1.5
+"""The repeats of a run share one seating, so more of them cannot average it away. It adds to the margin."""
+FEWEST_SEATINGS = 3
+
+
+def seatings(takes: Sequence[TakeRecord]) -> dict[tuple[int, int], list[int]]:
+    """Return the indices of the takes for which the aids sat alike, under keys that hold for every case."""
+    found: dict[tuple[int, int], list[int]] = {}
+    runs = accumulate(int(take.repeat == 1) for take in takes)
+    for index, (run, take) in enumerate(zip(runs, takes, strict=True)):
+        found.setdefault((run, seating_of(take.seed)), []).append(index)
+    return found
 
 
 @dataclass(frozen=True)
@@ -46,10 +57,8 @@ class Pair:
         return end_s - start_s
 
     @cached_property
-    def baseline_runs(self) -> list[slice]:
-        """The baseline's takes that each accepted run gave."""
-        starts = [at for at, take in enumerate(self.baseline) if take.repeat == 1]
-        return [slice(*ends) for ends in pairwise([*starts, len(self.baseline)])]
+    def baseline_seatings(self) -> dict[tuple[int, int], list[int]]:
+        return seatings(self.baseline)
 
     @property
     def ears(self) -> tuple[Ear, ...]:
@@ -153,7 +162,7 @@ def compare(check: Check, pairs: Sequence[Pair], risk: float) -> GateResult | No
     margin = check.margin_from(baseline, min(pair.programme_s for pair in pairs))
     chance, error, run_error = _chance_change(samples, risk)
     allowed = min(max(chance, margin), margin + MOST_ERRORS * error)
-    allowed = max(allowed, margin + NIGHT_SPREADS * _night_spread(check, pairs))
+    allowed = max(allowed, margin + SEATING_SPREADS * _seating_spread(check, pairs))
     if quantity.wild:
         reach = max(worse * (one - baseline) for pair in pairs for one in pair.values(check)[1])
         allowed = max(allowed, margin + 2 * reach)
@@ -244,14 +253,18 @@ def _variance(values: Sequence[float]) -> float:
     return math.dist(values, [mean] * len(values)) ** 2 / max(len(values) - 1, 1)
 
 
-def _night_spread(check: Check, pairs: Sequence[Pair]) -> float:
-    """Return the standard deviation of the baseline's runs, if it has three or more of several takes."""
-    means = [
-        [fmean(values[run]) for run in pair.baseline_runs]
+def _seating_spread(check: Check, pairs: Sequence[Pair]) -> float:
+    """Return the standard deviation of the baseline's mean from one seating to another, if it shows that."""
+    cases = [
+        {key: fmean(values[at] for at in indices) for key, indices in pair.baseline_seatings.items()}
         for pair in pairs
-        if len(values := pair.values(check)[1]) == len(pair.baseline) > len(pair.baseline_runs) >= 3
+        if len(values := pair.values(check)[1])
+        == len(pair.baseline)
+        > len(pair.baseline_seatings)
+        >= FEWEST_SEATINGS
     ]
-    return math.sqrt(_variance([fmean(night) for night in zip(*means, strict=False)]))
+    shared = [key for key in cases[0] if all(key in case for case in cases)] if cases else []
+    return math.sqrt(_variance([sum(case[key] for case in cases) / len(pairs) for key in shared]))
 
 
 def _chance_change(samples: Sequence[_Sample], risk: float) -> tuple[float, float, float]:

@@ -8,10 +8,10 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from statistics import median_high, median_low
 
-from hearing_aid.gates.compare import Check, Pair, checks
+from hearing_aid.gates.compare import FEWEST_SEATINGS, Check, Pair, checks, seatings
 from hearing_aid.records.baselines import Baseline, Habit
 from hearing_aid.records.quantities import Quantity
-from hearing_aid.records.run import GateResult
+from hearing_aid.records.run import Conditions, GateResult, TakeRecord
 
 ODD_STRAYS = 1.0
 GROSS_STRAYS = 3.0
@@ -71,6 +71,12 @@ def disagree(quantity: Quantity, pair: Pair) -> bool:
             if max(values) - min(values) > check.margin_from(min(values), pair.programme_s):
                 return True
     return False
+
+
+def needs_more_seatings(conditions: Conditions, takes: Sequence[TakeRecord]) -> bool:
+    """Return True if feedback is at stake, and these takes cannot show how it changes with the seating."""
+    at_stake = bool(conditions.movements) or any(take.events for take in takes)
+    return at_stake and len(seatings(takes)) < FEWEST_SEATINGS
 
 
 def with_habits(baselines: Sequence[Baseline], quantities: Iterable[Quantity]) -> list[Baseline]:

@@ -116,9 +116,11 @@ class Player:
         measures: Sequence[Measure],
         repeats: Iterable[int],
         volume_db: float = 0.0,
+        *,
+        reseated: bool = False,
     ) -> list[TakeRecord]:
-        """Return a valid take for each of these repeats."""
-        requests = [self._request(programme, measures, repeat, volume_db) for repeat in repeats]
+        """Return a valid take for each of these repeats. A simulator can reseat the aids before each."""
+        requests = [self._request(programme, measures, repeat, volume_db, reseated) for repeat in repeats]
         for request in requests:
             if not self._attempts.get(request.key) and not self._attempt(request):
                 break
@@ -155,11 +157,16 @@ class Player:
         return self._rig_session.rig
 
     def _request(
-        self, programme: Programme, measures: Sequence[Measure], repeat: int, volume_db: float
+        self,
+        programme: Programme,
+        measures: Sequence[Measure],
+        repeat: int,
+        volume_db: float,
+        reseated: bool = False,
     ) -> _Request:
         self._steps[repeat] += 1
         step = self._steps[repeat]
-        seed = take_seed(self._plan.seed, self.item, repeat, step)
+        seed = take_seed(self._plan.seed, self.item, repeat, step, reseated=reseated and self._plan.simulated)
         return _Request(programme, measures, repeat, step, volume_db, seed)
 
     def _settle(self, request: _Request) -> TakeRecord:

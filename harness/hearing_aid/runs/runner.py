@@ -83,7 +83,8 @@ class Runner:
                 for repeat in repeats:
                     ProcedureSession(player, repeat, self._load_preference).run(scenario, measures)
             else:
-                player.repeat(programme, measures, repeats)
+                # In one seating, more takes would only confirm what that seating does.
+                player.repeat(programme, measures, repeats, reseated=done > 0)
             if total >= stored:  # Otherwise this is a resumed run, which had asked for more already.
                 judged = judge_scenario(self.with_takes(item, player), judging)
                 if not needs_more_takes(judged, judging):

@@ -1,6 +1,6 @@
 """The acoustics of a simulated rig: its room and earmoulds, and how they differ between takes and nights.
 
-The upper 32 bits of a take's seed are its night.
+A take's seed names its seating, which stands for the night on which it was played.
 """
 
 from dataclasses import dataclass, replace
@@ -18,6 +18,7 @@ from hearing_aid.files.toml import suggestion
 from hearing_aid.intelligibility.audiogram import Audiogram
 from hearing_aid.project.acoustics import Acoustics, MeasuredEarmould
 from hearing_aid.records.movement import Movement
+from hearing_aid.records.seeds import seating_of
 from hearing_aid.simulator import earmoulds
 from hearing_aid.simulator.acoustics import OBSTACLES, EarAcoustics, standard_room
 from hearing_aid.simulator.earmoulds import SEALED, SEALED_NOISE_DB_SPL, Earmould
@@ -140,7 +141,7 @@ class Surroundings:
 
     def drift_ppm(self, earmould: Earmould, seed: int) -> float:
         """Return how much faster the recorder's clock runs than the loudspeaker's."""
-        return 0 if earmould is SEALED else float(self._draw(seed >> 32, "drift", _DRIFT_PPM)[0])
+        return 0 if earmould is SEALED else float(self._draw(seating_of(seed), "drift", _DRIFT_PPM)[0])
 
     def as_made(self, movement: Movement, seed: int) -> Movement:
         """Return the movement with a real hand's timing."""
@@ -157,7 +158,7 @@ class Surroundings:
         return rng.uniform(-1, 1, count) * reach * self._settings.variation
 
     def _night_and_take(self, seed: int, what: str, reach: dict[str, float]) -> float:
-        night = self._draw(seed >> 32, f"night {what}", reach["night"])
+        night = self._draw(seating_of(seed), f"night {what}", reach["night"])
         return float((night + self._draw(seed, what, reach["take"]))[0])
 
     def _make_room(self, ear: Ear, rate_hz: int) -> np.ndarray:

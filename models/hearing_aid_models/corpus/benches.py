@@ -80,9 +80,9 @@ def _random_modulation(rng: Rng) -> Modulation:
 
 
 def random_ears(
-    aid: AidDesign, audiogram: Audiogram, level_db_spl: float, rate_hz: int, rng: Rng
+    aid: AidDesign, audiogram: Audiogram, level_db_spl: float, rate_hz: int, rng: Rng, boxed: bool = False
 ) -> list[EarAcoustics]:
-    """Two ears in one room. Some pairs never howl, and some howl from start to end.
+    """Two ears in one room or test box. Some pairs never howl, and some howl from start to end.
 
     Others ring over a broad band, which speckles the spectrum much as a faint pattern does.
     """
@@ -94,7 +94,7 @@ def random_ears(
     ][rng.choice(4, p=[0.13, 0.6, 0.08, 0.19])]
     if aid.modulation.enabled and aid.modulation.trigger_db < _CAUTIOUS_DB:
         rest_db, rise_db = (aid.modulation.trigger_db - 7, aid.modulation.trigger_db + 2), (3, 12)
-    rooms = random_rooms(share_in_a_room, rate_hz, rng)
+    rooms = random_rooms(0 if boxed else share_in_a_room, rate_hz, rng)
     gain_db = 20 * np.log10(quiet_gain(aid, audiogram, np.array([500.0, 1000, 2000])).mean())
     recorder_noise_db_spl = (level_db_spl + 65) / 2 + gain_db - rng.uniform(35, 75)
     twins = rng.random() < 0.2
@@ -102,7 +102,7 @@ def random_ears(
     ears = []
     for room in rooms:
         path = path if twins else draw_path(rate_hz, rng)
-        loop_db = rng.uniform(*rest_db)
+        loop_db, shaded = rng.uniform(*rest_db), rng.random() < (0.3 if boxed else 0.7)
         near = [
             with_reflection(path, rng.uniform(-0.8, 0.8), rng.uniform(3e-5, 6e-4), rate_hz) for _ in OBSTACLES
         ]
@@ -115,7 +115,7 @@ def random_ears(
                 ambient_db_spl=rng.uniform(10, 35),
                 recorder_noise_db_spl=recorder_noise_db_spl,
                 leak_db=rng.uniform(-25, 0) if rng.random() < 0.5 else -100,
-                shading=[_random_shade(rate_hz, rng) for _ in OBSTACLES] if rng.random() < 0.7 else None,
+                shading=[_random_shade(rate_hz, rng) for _ in OBSTACLES] if shaded else None,
             )
         )
     return ears

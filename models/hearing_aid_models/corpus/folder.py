@@ -25,10 +25,11 @@ def write_takes(
     duration_s: float,
     jobs: int,
     talkers: Sequence[Path] = (),
+    device: str | None = None,
 ) -> Iterator[Path]:
     """Yields each recording once it is written."""
     refuse_unless_empty(out)
-    write = partial(_write_take, sources, talkers, out, duration_s)
+    write = partial(_write_take, sources, talkers, device, out, duration_s)
     yield write(seeds[0])  # compiles the simulator once, for all workers
     if jobs == 1:
         yield from map(write, seeds[1:])
@@ -38,9 +39,14 @@ def write_takes(
 
 
 def _write_take(
-    sources: Sequence[Path], talkers: Sequence[Path], out: Path, duration_s: float, seed: int
+    sources: Sequence[Path],
+    talkers: Sequence[Path],
+    device: str | None,
+    out: Path,
+    duration_s: float,
+    seed: int,
 ) -> Path:
-    take = simulate_take(sources, seed, duration_s, talkers)
+    take = simulate_take(sources, seed, duration_s, talkers, device)
     name = f"{take.source.stem}{SOURCE_MARK}{seed:06d}-{'foreign-' * take.has_foreign_sound}{take.device}"
     write_audio(out / f"{name}.wav", take.recording)
     write_audio(out / f"{name}.ref.wav", take.reference)

@@ -8,12 +8,21 @@ import scipy.fft
 from scipy.ndimage import uniform_filter1d
 
 from hearing_aid.audio.spectra import hann
-from hearing_aid_models.corpus.sounds import Rng, coloured, excerpt, log_uniform, rattle, unit
+from hearing_aid_models.corpus.noises import handling, motor, pump, rattle
+from hearing_aid_models.corpus.sounds import Rng, coloured, excerpt, log_uniform, unit
 from hearing_aid_models.corpus.voices import voice
 
 _TONE_WINDOW_S = 0.1
 MOST_PURE_SHARE = 0.08
-_SHARES = {"talker": 0.42, "voice": 0.13, "source": 0.25, "motor": 0.08, "handling": 0.08, "rattle": 0.04}
+_SHARES = {
+    "talker": 0.41,
+    "voice": 0.13,
+    "source": 0.24,
+    "motor": 0.07,
+    "handling": 0.08,
+    "rattle": 0.03,
+    "pump": 0.04,
+}
 
 
 def foreign_sound(
@@ -29,13 +38,13 @@ def foreign_sound(
         clips = talkers if kind == "talker" and talkers else sources
         sound = excerpt(clips[int(rng.integers(len(clips)))], length, rate_hz, rng)
     else:
-        made = {"voice": voice, "motor": _motor, "handling": _handling, "rattle": rattle}
+        made = {"voice": voice, "motor": motor, "handling": handling, "rattle": rattle, "pump": pump}
         sound = made[kind](length, rate_hz, rng)
     if rng.random() < 0.5:
         sound = coloured(sound, rate_hz, rng.uniform(-4, 5), log_uniform(rng, 3000, 20_000))
     speaks = kind == "voice" or (kind == "talker" and talkers)
     if not speaks and pure_share(sound, rate_hz) > MOST_PURE_SHARE:
-        sound = _handling(length, rate_hz, rng)
+        sound = handling(length, rate_hz, rng)
     if rng.random() < 0.4:
         start, size = rng.integers(length), log_uniform(rng, 0.3, 5) * rate_hz
         sound = sound * np.clip((size / 2 - np.abs(np.arange(length) - start)) / (0.02 * rate_hz), 0, 1)
@@ -59,36 +68,3 @@ def room_noise(length: int, rate_hz: int, rng: Rng) -> np.ndarray:
         mains = 2 * np.pi * rng.choice([50, 60]) * np.arange(rate_hz) / rate_hz
         noise += np.resize(sum(np.sin(n * mains) * log_uniform(rng, 0.2, 6) / n for n in range(1, 9)), length)
     return unit(noise)
-
-
-def _wandering(length: int, knots: int, rng: Rng) -> np.ndarray:
-    """Straight lines between standard normal values."""
-    return np.interp(np.linspace(0, knots - 1, length), range(knots), rng.standard_normal(knots))
-
-
-def _motor(length: int, rate_hz: int, rng: Rng) -> np.ndarray:
-    """Many harmonics of a speed that may wander, with gear noise, through a resonant housing."""
-    speed_hz = log_uniform(rng, 40, 700) * 2 ** (
-        log_uniform(rng, 0.002, 0.5) * _wandering(length, int(rng.integers(2, 20)), rng)
-    )
-    harmonics = np.zeros(2049, dtype=complex)
-    count = int(np.clip(0.45 * rate_hz / speed_hz.max(), 1, 200))
-    harmonics[1 : count + 1] = rng.lognormal(0, 0.9, count) * np.exp(2j * np.pi * rng.random(count))
-    whine = unit(scipy.fft.irfft(harmonics))[(np.cumsum(speed_hz) / rate_hz * 4096).astype(int) % 4096]
-    sound = whine + rng.standard_normal(length) * log_uniform(rng, 0.03, 1.5)
-    return _through_a_body(sound, rate_hz, rng)
-
-
-def _handling(length: int, rate_hz: int, rng: Rng) -> np.ndarray:
-    """Rubbing and knocks."""
-    time_s = np.arange(length) / rate_hz
-    envelope = np.exp(rng.uniform(0.5, 2) * _wandering(length, int(rng.integers(8, 300)), rng))
-    envelope *= rng.choice([0.001, 1]) / envelope.max()
-    for at_s in rng.uniform(0, time_s[-1], rng.integers(1, 12)):
-        after = envelope[round(at_s * rate_hz) :][:rate_hz]
-        after += log_uniform(rng, 0.2, 3) * np.exp(-time_s[: len(after)] / log_uniform(rng, 0.002, 0.15))
-    return _through_a_body(rng.standard_normal(length) * envelope, rate_hz, rng)
-
-
-def _through_a_body(sound: np.ndarray, rate_hz: int, rng: Rng) -> np.ndarray:
-    return coloured(sound, rate_hz, rng.uniform(-7, 1), rate_hz, rng.normal(0, 6, rng.integers(4, 30)))

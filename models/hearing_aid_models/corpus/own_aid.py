@@ -20,7 +20,7 @@ from hearing_aid.rigs.simulated import Simulator
 from hearing_aid.simulator.acoustics import RATE_HZ
 from hearing_aid_models.corpus.benches import random_movements
 from hearing_aid_models.corpus.folder import refuse_unless_empty
-from hearing_aid_models.corpus.sounds import programme
+from hearing_aid_models.corpus.programmes import programme
 
 
 def write_own_takes(

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
@@ -14,12 +15,25 @@ from hearing_aid_models.corpus.benches import random_aid, random_ears, random_mo
 from hearing_aid_models.corpus.equipment import drifting, moving, through_codec, through_loudspeaker
 from hearing_aid_models.corpus.foreign import foreign_sound, room_noise
 from hearing_aid_models.corpus.loops import amplified
-from hearing_aid_models.corpus.sounds import Rng, coloured, log_uniform, programme
-from hearing_aid_models.corpus.voices import voice
+from hearing_aid_models.corpus.programmes import programme
+from hearing_aid_models.corpus.sounds import Rng, coloured, log_uniform
 
 _RUNNING_BEFORE_S = 0.8
-_DEVICES = {"aid": (0.66, 0.33), "amplifier": (0.16, 0.3), "microphone": (0.18, 0.75)}
-"""The share of the takes that each makes, and the share of those with foreign sound."""
+
+
+class _Shares(NamedTuple):
+    of_takes: float
+    foreign: float
+    synthetic: float
+    poor_rigs: float
+
+
+DEVICES = {
+    "aid": _Shares(of_takes=0.52, foreign=0.33, synthetic=0.12, poor_rigs=0.25),
+    "boxed-aid": _Shares(of_takes=0.14, foreign=0, synthetic=0.06, poor_rigs=0),
+    "amplifier": _Shares(of_takes=0.16, foreign=0.3, synthetic=0.15, poor_rigs=0.25),
+    "microphone": _Shares(of_takes=0.18, foreign=0.5, synthetic=0.5, poor_rigs=0.7),
+}
 
 
 @dataclass(frozen=True)
@@ -34,30 +48,33 @@ class LabelledTake:
 
 
 def simulate_take(
-    sources: Sequence[Path], seed: int, duration_s: float = 10, talkers: Sequence[Path] = ()
+    sources: Sequence[Path],
+    seed: int,
+    duration_s: float = 10,
+    talkers: Sequence[Path] = (),
+    device: str | None = None,
 ) -> LabelledTake:
     """One of the sources through a random device on a random bench. Both sounds fit in full scale."""
     rng = np.random.default_rng(seed)
     rate_hz = int(rng.choice([16_000, 20_000, 24_000], p=[0.25, 0.5, 0.25]))
-    device = str(rng.choice(list(_DEVICES), p=[share for share, _ in _DEVICES.values()]))
+    device = device or str(rng.choice(list(DEVICES), p=[shares.of_takes for shares in DEVICES.values()]))
+    shares = DEVICES[device]
     chosen = [sources[i] for i in rng.integers(len(sources), size=2)]
     if talkers and rng.random() < 0.15:
         chosen[0] = talkers[int(rng.integers(len(talkers)))]
     length, skipped = round(duration_s * rate_hz), round(_RUNNING_BEFORE_S * rate_hz)
     lag = round(rng.uniform(0, 0.5) * rate_hz)
-    reference = (
-        voice(length, rate_hz, rng) if rng.random() < 0.04 else programme(chosen, length, rate_hz, rng)
-    )
+    reference = programme(chosen, length, rate_hz, rng, shares.synthetic)
     sound = np.pad(reference, (skipped + lag, 0))[: skipped + length]
-    sound = _in_the_room(sound, rate_hz, 0.8 if device == "microphone" else 0.25, rng)
-    has_foreign_sound, at_the_ears = rng.random() < _DEVICES[device][1], rng.random() < 0.25
+    sound = _in_the_room(sound, rate_hz, shares.poor_rigs, rng)
+    has_foreign_sound, at_the_ears = rng.random() < shares.foreign, rng.random() < 0.25
     foreign = np.zeros_like(sound)
     if has_foreign_sound:
         level = 10 ** (rng.uniform(-18, 6 if device == "aid" else 20) / 20)
         foreign[:] = level * foreign_sound(sources, talkers, len(sound), rate_hz, rng)
     sound = sound if at_the_ears else sound + foreign
-    if device == "aid":
-        heard, events, device = _through_aids(sound, rate_hz, seed, rng)
+    if device.endswith("aid"):
+        heard, events, device = _through_aids(sound, rate_hz, device == "boxed-aid", seed, rng)
     else:
         heard, events = amplified(sound, rate_hz, device == "amplifier", rng)
     recorded = heard.samples
@@ -88,7 +105,9 @@ def _in_the_room(sound: np.ndarray, rate_hz: int, share_of_poor_rigs: float, rng
     return sound.astype(np.float32)
 
 
-def _through_aids(sound: np.ndarray, rate_hz: int, seed: int, rng: Rng) -> tuple[Audio, list[Event], str]:
+def _through_aids(
+    sound: np.ndarray, rate_hz: int, boxed: bool, seed: int, rng: Rng
+) -> tuple[Audio, list[Event], str]:
     level_db_spl = float(np.clip(rng.normal(64, 7), 35, 88))
     aid = random_aid(level_db_spl, rate_hz, rng)
     audiogram = list(STANDARD_AUDIOGRAMS.values())[rng.integers(len(STANDARD_AUDIOGRAMS))]
@@ -98,7 +117,7 @@ def _through_aids(sound: np.ndarray, rate_hz: int, seed: int, rng: Rng) -> tuple
         (audiogram, audiogram),
         random_movements(len(sound) / rate_hz, rng),
         seed,
-        acoustics=random_ears(aid, audiogram, level_db_spl, rate_hz, rng),
+        acoustics=random_ears(aid, audiogram, level_db_spl, rate_hz, rng, boxed),
         rate_hz=rate_hz,
     )
     modulates = aid.modulation.enabled and aid.modulation.duty

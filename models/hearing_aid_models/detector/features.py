@@ -7,6 +7,7 @@ import numpy as np
 from hearing_aid.analysis.stretches import BLOCK_FRAMES, STRETCH_BINS
 from hearing_aid.audio.spectra import smoothed
 from hearing_aid.compiling import vectorised
+from hearing_aid_models.detector.logarithm import limited_log
 from hearing_aid_models.detector.prediction import TINY, predict
 
 PLANES = 4
@@ -15,11 +16,6 @@ LEVEL, UNDER_PEAK, FINE_EXCESS, EXCESS = range(PLANES)
 
 The last comparison is made twice: frame by frame, and smoothed as in the definition of howl.
 """
-LIMIT = 14.0  # about 60 dB
-_LOWEST, _HIGHEST = np.exp([-LIMIT, LIMIT], dtype=np.float32)
-_LOG_2 = np.float32(np.log(2))
-_MANTISSAS = np.linspace(1, 2)
-_LOG_SERIES = tuple(np.polyfit(_MANTISSAS, np.log(_MANTISSAS), 5).astype(np.float32))
 
 
 class Features(NamedTuple):
@@ -63,18 +59,7 @@ def _log_ratios(
         for k in range(STRETCH_BINS):
             fine = played[t, k] * gain[block, k] + background[block, k]
             smooth = max(smooth_played[t, k] * gain[block, k] + background[block, k], floor)
-            row[k * PLANES + LEVEL] = _limited_log(heard[t, k] * per_level)
-            row[k * PLANES + UNDER_PEAK] = _limited_log(smooth_heard[t, k] * per_peak)
-            row[k * PLANES + FINE_EXCESS] = _limited_log(heard[t, k] / fine)
-            row[k * PLANES + EXCESS] = _limited_log(smooth_heard[t, k] / smooth)
-
-
-@vectorised
-def _limited_log(ratio: np.float32) -> np.float32:
-    """Return the logarithm to within 0.0001. The compiler can vectorise this, and not the library's."""
-    bits = np.float32(min(max(ratio, _LOWEST), _HIGHEST)).view(np.int32)
-    mantissa = np.int32(bits & 0x7FFFFF | 0x3F800000).view(np.float32)
-    series = np.float32(0)
-    for coefficient in _LOG_SERIES:
-        series = series * mantissa + coefficient
-    return series + np.float32(np.int32((bits >> 23) - 127)) * _LOG_2
+            row[k * PLANES + LEVEL] = limited_log(heard[t, k] * per_level)
+            row[k * PLANES + UNDER_PEAK] = limited_log(smooth_heard[t, k] * per_peak)
+            row[k * PLANES + FINE_EXCESS] = limited_log(heard[t, k] / fine)
+            row[k * PLANES + EXCESS] = limited_log(smooth_heard[t, k] / smooth)

@@ -15,6 +15,8 @@ from hearing_aid_models.detector.inputs import Inputs
 from hearing_aid_models.detector.peaks import CUES, PEAKS
 from hearing_aid_models.detector.rhythm import HOP_FRAMES, RHYTHM_CUES
 
+_HOP_BLOCKS = 2
+"""The spectral layers cost the most, and lose next to nothing by looking at every second block."""
 _DILATIONS = (1, 2, 4, 8, 1)
 _LATE_DILATIONS = (1, 16, 2)
 _PEAK_CHANNELS = 64
@@ -78,11 +80,13 @@ class Network(nn.Module):
     Training from scratch needs `normalised`, which `fold` takes out again.
     """
 
-    def __init__(self, widths: Sequence[int], normalised: bool = False) -> None:
+    def __init__(
+        self, widths: Sequence[int], normalised: bool = False, hop_blocks: int = _HOP_BLOCKS
+    ) -> None:
         super().__init__()
-        self.widths = tuple(widths)
+        self.widths, self.hop_blocks = tuple(widths), hop_blocks
         *spectral, temporal = widths
-        convolutions = [nn.Conv2d(PLANES, spectral[0], 6, (BLOCK_FRAMES, 4), 1)]
+        convolutions = [nn.Conv2d(PLANES, spectral[0], 6, (hop_blocks * BLOCK_FRAMES, 4), 1)]
         for before, after in itertools.pairwise(spectral):
             convolutions.append(nn.Conv2d(before, after, 3, (1, 1 if after == before else 2), 1))
         if normalised:
@@ -94,19 +98,24 @@ class Network(nn.Module):
         self.rhythm = nn.Linear(RHYTHM_CUES, spectral[self._first_rise])
         self.each_peak = _Layer(nn.Conv2d(CUES, _PEAK_CHANNELS, 1), normalised)
         self.both_peaks = _Layer(nn.Conv2d(_PEAK_CHANNELS, _PEAK_CHANNELS, (1, PEAKS)), normalised)
-        joining = _Layer(nn.Conv2d(2 * spectral[-1] + BLOCK_FRAMES + _PEAK_CHANNELS, temporal, 1), normalised)
+        joining = _Layer(
+            nn.Conv2d(2 * spectral[-1] + 2 * BLOCK_FRAMES + _PEAK_CHANNELS, temporal, 1), normalised
+        )
         self.temporal = nn.Sequential(joining, *_over_time(temporal, _DILATIONS, normalised))
         self.late = nn.Sequential(_Context(temporal), *_over_time(temporal, _LATE_DILATIONS, normalised))
         self.head = nn.Linear(temporal, BLOCK_FRAMES * len(KINDS))
+        self.trust = nn.Linear(temporal, 1)
         self.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
 
     def forward(self, inputs: Inputs) -> torch.Tensor:
         """Return logits shaped (ears, frames, KINDS)."""
         peaks = self.both_peaks(self.each_peak(inputs.peaks.permute(0, 3, 1, 2)))[..., 0].mT
-        margins = inputs.margins.view(len(peaks), -1, BLOCK_FRAMES).to(peaks.dtype)
-        joined = torch.cat([self._spectral(inputs), margins, peaks], dim=2)
-        hidden = self.late(self.temporal(joined[:, None].permute(0, 3, 1, 2)))
-        return self.head(hidden[:, :, 0].mT).reshape(len(peaks), -1, len(KINDS))
+        plain, tidied = inputs.margins.view(len(peaks), -1, BLOCK_FRAMES, 2).to(peaks.dtype).unbind(dim=3)
+        joined = torch.cat([self._spectral(inputs)[:, : peaks.shape[1]], plain, peaks, tidied], dim=2)
+        hidden = self.late(self.temporal(joined[:, None].permute(0, 3, 1, 2)))[:, :, 0].mT
+        howl, alpha = self.head(hidden).unflatten(2, (BLOCK_FRAMES, len(KINDS))).unbind(dim=3)
+        # Where the network trusts the prediction, the definition of howl decides.
+        return torch.stack([howl + self.trust(hidden) * tidied, alpha], dim=3).flatten(1, 2)
 
     def _spectral(self, inputs: Inputs) -> torch.Tensor:
         hidden = self.spectral[0](inputs.planes.permute(0, 3, 1, 2))
@@ -114,10 +123,19 @@ class Network(nn.Module):
         for index, layer in enumerate(list(self.spectral)[1:], 1):
             hidden = layer(hidden)
             if index == self._first_rise:
-                rhythm = self.rhythm(inputs.rhythm).repeat_interleave(HOP_FRAMES // BLOCK_FRAMES, dim=1)
+                rows = HOP_FRAMES // (self.hop_blocks * BLOCK_FRAMES)
+                rhythm = self.rhythm(inputs.rhythm).repeat_interleave(rows, dim=1)
                 hidden = hidden + rhythm[:, : hidden.shape[2]].permute(0, 3, 1, 2)
         hidden = hidden.permute(0, 2, 3, 1)
-        return torch.cat([hidden.amax(dim=2), hidden.mean(dim=2)], dim=2)
+        return torch.cat([hidden.amax(dim=2), hidden.mean(dim=2)], dim=2).repeat_interleave(
+            self.hop_blocks, dim=1
+        )
+
+    def renewed(self) -> "Network":
+        """Return a copy with today's hop, to train on."""
+        copy = Network(self.widths)
+        copy.load_state_dict(self.state_dict())
+        return copy
 
     def freeze(self, layers: int) -> None:
         """Keep the first spectral layers as they are. They cost the most to train."""

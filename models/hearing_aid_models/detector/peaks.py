@@ -8,10 +8,13 @@ the planes are read at fixed points around each peak. Planes are shaped (frames,
 from collections.abc import Sequence
 
 import numpy as np
+from scipy.ndimage import grey_closing, grey_opening
 
 from hearing_aid.analysis.stretches import BLOCK_FRAMES, STRETCH_BINS
+from hearing_aid.audio.events import SHORTEST_S, frame_count
 from hearing_aid.compiling import vectorised
 from hearing_aid_models.detector.features import EXCESS, PLANES, UNDER_PEAK
+from hearing_aid_models.detector.misfit import MISFIT_CUES, misfit_cues
 
 PEAKS = 2
 _LOWEST_BIN = 2
@@ -32,7 +35,9 @@ _OTHER_EAR_POINTS = [
     *((frames, 0, 1) for frames in (-12, -2, 0, 3, 12)),
 ]
 _OWN_CUES, _OTHER_EAR_CUES = PLANES * len(_OWN_POINTS), PLANES * len(_OTHER_EAR_POINTS)
-CUES = _OWN_CUES + _OTHER_EAR_CUES + 6
+_GLIDE_BLOCKS = np.array([-40, -12, 12, 40])
+_TRACK_CUES = 6 + len(_GLIDE_BLOCKS)
+CUES = _OWN_CUES + _OTHER_EAR_CUES + _TRACK_CUES + MISFIT_CUES
 
 
 def _as_tables(points: Sequence[tuple[int, int, float]]) -> tuple[np.ndarray, np.ndarray]:
@@ -46,7 +51,10 @@ _OWN_TABLES, _OTHER_EAR_TABLES = _as_tables(_OWN_POINTS), _as_tables(_OTHER_EAR_
 
 
 def margins_and_cues(planes: np.ndarray, other_ear: np.ndarray | None) -> tuple[np.ndarray, np.ndarray]:
-    """Return how far each frame is past the definition of howl, and the cues (blocks, PEAKS, CUES)."""
+    """Return how far each frame is past the definition of howl, and the cues (blocks, PEAKS, CUES).
+
+    The margins are shaped (frames, 2): as they are, and with gaps closed and brief peaks dropped.
+    """
     margins = np.empty((len(planes), STRETCH_BINS - _FIRST_HOWL_BIN), dtype=np.float32)
     narrow = np.empty((len(planes) // BLOCK_FRAMES, STRETCH_BINS), dtype=np.float32)
     _score_bins(planes, margins, narrow)
@@ -57,14 +65,19 @@ def margins_and_cues(planes: np.ndarray, other_ear: np.ndarray | None) -> tuple[
     _read(planes, peaks, *_OWN_TABLES, cues, 0)
     if other_ear is not None:
         _read(other_ear, peaks, *_OTHER_EAR_TABLES, cues, _OWN_CUES)
+    cues[..., -MISFIT_CUES - _TRACK_CUES : -MISFIT_CUES] = _track_cues(peaks, other_ear is not None)
+    cues[..., -MISFIT_CUES:] = misfit_cues(planes, other_ear, peaks)
+    margin, shortest = 4 * margins[np.arange(len(margins)), nearest].clip(-1.2, 1.2), frame_count(SHORTEST_S)
+    return np.c_[margin, grey_opening(grey_closing(margin, shortest), shortest)], cues
+
+
+def _track_cues(peaks: np.ndarray, paired: bool) -> np.ndarray:
+    """Return where each peak is and how it moves. Howl stays or jumps, and a sweep glides."""
+    where = np.stack([np.full(peaks.shape, paired), np.log(peaks / 32), peaks < _FIRST_HOWL_BIN], axis=2)
     neighbours = np.stack([np.roll(peaks, 1, 0), np.roll(peaks, -1, 0), peaks[:, ::-1]], axis=2)
-    cues[..., -6], cues[..., -5], cues[..., -4] = (
-        other_ear is not None,
-        np.log(peaks / 32),
-        peaks < _FIRST_HOWL_BIN,
-    )
-    cues[..., -3:] = np.abs(neighbours - peaks[..., None]).clip(max=3) / 2
-    return 4 * margins[np.arange(len(margins)), nearest].clip(-1.2, 1.2), cues
+    afar = peaks.take(np.arange(len(peaks))[:, None] + _GLIDE_BLOCKS, axis=0, mode="clip").mT
+    jumps, glides = np.abs(neighbours - peaks[..., None]).clip(max=3), (afar - peaks[..., None]).clip(-4, 4)
+    return np.concatenate([where, jumps / 2, glides / 2], axis=2)
 
 
 @vectorised

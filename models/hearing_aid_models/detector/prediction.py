@@ -1,23 +1,19 @@
 """What an ear would have recorded with no feedback, predicted from the reference.
 
-Gain, compression, reverberation and noise are estimated from the take itself. A howl that lasts the whole
-take would pass for gain or noise, so neither may rise far above its neighbours in frequency.
+Gain, compression, reverberation and noise are estimated from the take itself.
 """
 
 from typing import NamedTuple
 
 import numpy as np
-from scipy.ndimage import median_filter
 
 from hearing_aid.analysis.stretches import BLOCK_FRAMES
 from hearing_aid.compiling import vectorised
+from hearing_aid_models.detector.transfer import fit_transfer, without_peaks
 
 _DECAYS_PER_BLOCK = (0.72, 0.88)  # 60 dB in 1.1 s and in 2.8 s
 _ROOMS = ((0, 0.0003), (0, 0.003), (0, 0.03), (0, 0.3), (0, 0.8), (1, 0.3), (1, 0.8))
 """The rooms that are tried, each as the index of its decay and its share of the power."""
-_NEIGHBOURS = 25
-_OVER_NEIGHBOURS = 2.5
-_BAND_BINS = 24
 _LEAST_STEP = 0.7  # 3 dB
 _SHORTEST_PART_BLOCKS = 100
 _SAMPLED_BLOCKS = 150
@@ -82,48 +78,33 @@ def _gain_step_at(heard: np.ndarray, predicted: np.ndarray) -> int | None:
 
 
 def _fit(heard: np.ndarray, played: np.ndarray) -> Prediction:
-    direct = np.ascontiguousarray(in_blocks(played)[:, 1])
-    every = max(len(direct) // _SAMPLED_BLOCKS, 1)
-    sample = np.ascontiguousarray(heard[1 :: BLOCK_FRAMES * every].T) + TINY
+    direct, heard = np.ascontiguousarray(in_blocks(played)[:, 1]), in_blocks(heard)[:, 1]
+    sampled = np.arange(0, len(direct), max(len(direct) // _SAMPLED_BLOCKS, 1))
     # Digital silence, such as padding, says nothing about the noise.
-    sounding = sample.max(axis=0) > sample.max() * 1e-12
-    noise = _no_peaks(2 * np.sort(sample[:, sounding], axis=1)[:, sounding.sum() // 12])
-    decay, share = _room(sample[8:72:4], direct[:, 8:72:4], noise[8:72:4], every)
-    tail = _tail(direct, decay)
-    gain = _no_peaks(_gain(sample, ((1 - share) * direct[::every] + share * tail[::every]).T, noise))
-    direct_gain, background = (1 - share) * gain, tail * (share * gain) + noise
-    linear = direct * direct_gain + background
-    compression = _compression(in_blocks(heard)[:, 1], linear)
-    level = float(np.vdot(linear, compression)) / len(linear)
-    return Prediction(direct_gain * compression, background * compression, level)
-
-
-def _compression(heard: np.ndarray, linear: np.ndarray) -> np.ndarray:
-    """Return how the gain falls as each broad band grows louder. All arrays are shaped (blocks, bins)."""
-    centres = np.linspace(0, linear.shape[1], linear.shape[1] // _BAND_BINS + 1)
-    shares = np.array(
-        [np.interp(np.arange(linear.shape[1]), centres, one) for one in np.eye(len(centres))], "f4"
+    loudest = heard[sampled].max(axis=1)
+    sampled = sampled[loudest >= loudest.max() * 1e-12]
+    heard = heard[sampled] + TINY
+    by_bin = np.ascontiguousarray(heard.T)
+    noise = without_peaks(2.7 * np.sort(by_bin, axis=1)[:, len(sampled) // 12])
+    if not direct.any():
+        return Prediction(direct, np.tile(noise, (len(direct), 1)), float(noise.sum()))
+    decay, share = _room(by_bin[8:72:4], direct[:, 8:72:4], noise[8:72:4], sampled)
+    tail = _tail(direct, decay) * np.float32(share)
+    arriving = (1 - share) * direct + tail
+    gain = without_peaks(_gain(by_bin, arriving[sampled].T, noise))
+    gain, noise, compression = fit_transfer(heard, arriving, sampled, gain, noise)
+    direct_gain, background = (1 - share) * gain * compression, (tail * gain + noise) * compression
+    return Prediction(
+        direct_gain, background, float(np.vdot(direct, direct_gain) + background.sum()) / len(direct)
     )
-    loudness = linear @ shares.T
-    for reach in (1, 2, 4):  # a compressor lets go slowly
-        loudness[reach:] = np.maximum(loudness[reach:], loudness[:-reach] * np.float32(0.5**reach))
-    loudness = np.log(loudness)
-    loudness -= loudness.mean(axis=0)
-    error, seen = np.log(heard[::2] / linear[::2] + TINY), loudness[::2]
-    offset = slope = np.zeros(len(centres), dtype=np.float32)
-    for _ in range(2):
-        fitted = (offset + slope * seen) @ shares
-        # Errors are limited, so that artefacts hardly pull the line.
-        band_error = error.clip(fitted - 1.2, fitted + 1.2) @ shares.T / shares.sum(axis=1)
-        offset = band_error.mean(axis=0).clip(-0.7, 0.3)
-        slope = ((band_error * seen).sum(axis=0) / (np.square(seen).sum(axis=0) + 10)).clip(-0.6, 0.2)
-    return np.exp(offset + slope * loudness) @ shares
 
 
-def _room(sample: np.ndarray, direct: np.ndarray, noise: np.ndarray, every: int) -> tuple[float, float]:
+def _room(
+    sample: np.ndarray, direct: np.ndarray, noise: np.ndarray, sampled: np.ndarray
+) -> tuple[float, float]:
     """Return the decay and share of reverberation that fit best."""
-    tails = [_tail(direct, decay)[::every].T for decay in _DECAYS_PER_BLOCK]
-    arriving = np.array([(1 - share) * direct[::every].T + share * tails[which] for which, share in _ROOMS])
+    tails = [_tail(direct, decay)[sampled].T for decay in _DECAYS_PER_BLOCK]
+    arriving = np.array([(1 - share) * direct[sampled].T + share * tails[which] for which, share in _ROOMS])
     fitted = _gain(sample, arriving, noise)[..., None] * arriving + noise[:, None]
     which, share = _ROOMS[np.abs(np.log(sample / fitted)).mean(axis=(1, 2)).argmin()]
     return _DECAYS_PER_BLOCK[which], share
@@ -150,7 +131,3 @@ def _gain(heard: np.ndarray, played: np.ndarray, noise: np.ndarray) -> np.ndarra
     over_noise = np.maximum(heard - noise[:, None], 0.3 * heard)
     ratios = np.sort(np.where(strong, over_noise / (played + (ranked.max() * 1e-12 + TINY)), np.inf), axis=-1)
     return np.take_along_axis(ratios, (strong.sum(axis=-1, keepdims=True) - 1) // 2, axis=-1)[..., 0]
-
-
-def _no_peaks(values: np.ndarray) -> np.ndarray:
-    return np.minimum(values, _OVER_NEIGHBOURS * median_filter(values, _NEIGHBOURS, mode="nearest"))

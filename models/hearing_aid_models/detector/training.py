@@ -131,6 +131,7 @@ class Training:
         usable = [one for one in training if mode == "blind" or one.reference]
         if not usable or mode not in self.modes:
             return network
+        network = network.renewed() if self.start else network
         network.freeze(self.frozen_layers)
         excerpts = Excerpts([*usable, *self.rehearsal], mode == "guided", self.seed)
         checkpoint, device = self.checkpoint(mode, training), torch.device(self.device)

@@ -13,7 +13,7 @@ from hearing_aid_models.detector.network import Network
 from hearing_aid_models.loading import read_metadata
 
 ARCHITECTURE = "excess"
-FORMAT_VERSION = "3"
+FORMAT_VERSION = "4"
 MODES = ("guided", "blind")
 """With the reference, and without."""
 
@@ -22,17 +22,17 @@ def save_networks(path: Path, networks: dict[str, Network]) -> None:
     tensors = {
         name: value.half().contiguous() for name, value in nn.ModuleDict(networks).state_dict().items()
     }
-    widths = json.dumps({mode: network.widths for mode, network in networks.items()})
+    metadata = {"architecture": ARCHITECTURE, "format_version": FORMAT_VERSION}
+    for key in ("widths", "hop_blocks"):
+        metadata[key] = json.dumps({mode: getattr(network, key) for mode, network in networks.items()})
     with replacing(path) as partial:
-        partial.write_bytes(
-            save(tensors, {"architecture": ARCHITECTURE, "format_version": FORMAT_VERSION, "widths": widths})
-        )
+        partial.write_bytes(save(tensors, metadata))
 
 
 def load_networks(path: Path) -> dict[str, Network]:
     metadata = read_metadata(path)
     version = metadata.get("format_version")
-    if metadata.get("architecture") != ARCHITECTURE or version not in ("1", "2", FORMAT_VERSION):
+    if metadata.get("architecture") != ARCHITECTURE or version not in ("1", "2", "3", FORMAT_VERSION):
         raise HearingAidError(
             f"{path}: not a detector of format version 1 to {FORMAT_VERSION}. Name a file that "
             "`hearing-aid train` wrote, or upgrade pytest-hearing-aid if a newer one wrote it."
@@ -42,12 +42,14 @@ def load_networks(path: Path) -> dict[str, Network]:
     if not all(torch.isfinite(tensor).all() for tensor in tensors.values()):
         raise HearingAidError(f"{path}: has non-finite weights. Train it again.")
     try:
-        networks = {mode: Network(json.loads(metadata["widths"])[mode]).eval() for mode in MODES}
+        widths = json.loads(metadata["widths"])
+        hops = json.loads(metadata["hop_blocks"]) if version == FORMAT_VERSION else dict.fromkeys(MODES, 1)
+        networks = {mode: Network(widths[mode], hop_blocks=hops[mode]).eval() for mode in MODES}
         both = nn.ModuleDict(networks)
-        if version == "1":
-            tensors = _from_version_1(tensors, both)
-        both.load_state_dict(tensors if version == FORMAT_VERSION else _from_version_2(tensors, both))
-    except (KeyError, ValueError, RuntimeError, StopIteration) as error:
+        for migrate in (_from_version_1, _from_version_2, _from_version_3)[int(version) - 1 :]:
+            tensors = migrate(tensors, both)
+        both.load_state_dict(tensors)
+    except (KeyError, TypeError, ValueError, RuntimeError, StopIteration) as error:
         raise HearingAidError(
             f"{path}: its weights do not fit its description. Copy or train it again."
         ) from error
@@ -74,7 +76,16 @@ def _from_version_2(tensors: dict[str, torch.Tensor], networks: nn.Module) -> di
             tensors[name] = new
         elif ".late." in name:
             tensors[name] = 0 * new
-        elif name.endswith(".temporal.0.convolution.weight"):
+    return tensors
+
+
+def _from_version_3(tensors: dict[str, torch.Tensor], networks: nn.Module) -> dict[str, torch.Tensor]:
+    """Version 3 had fewer cues and no trust. They join last and with weights of zero, so the logits stay."""
+    tensors = dict(tensors)
+    for name, new in networks.state_dict().items():
+        if ".trust." in name:
+            tensors[name] = 0 * new
+        elif name.endswith((".temporal.0.convolution.weight", ".each_peak.convolution.weight")):
             tensors[name] = nn.functional.pad(
                 tensors[name], (0, 0, 0, 0, 0, new.shape[1] - tensors[name].shape[1])
             )

@@ -1,7 +1,7 @@
 """`hearing-aid simulate`."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 
@@ -25,6 +25,10 @@ def simulate(
     seconds: Annotated[float, typer.Option(min=2, max=600, help="Length of each take.")] = 10,
     seed: Annotated[int, typer.Option(min=0, help="Of the first take; the others count up.")] = 0,
     jobs: Annotated[int, typer.Option(min=1, max=60, help="Processes to use.")] = 1,
+    device: Annotated[
+        Literal["aid", "boxed-aid", "amplifier", "microphone"] | None,
+        typer.Option(help="Make only takes of this kind of random device."),
+    ] = None,
     aid: Annotated[
         str | None, typer.Option(help="Use this aid of the project on its simulated rig, not random ones.")
     ] = None,
@@ -45,9 +49,11 @@ def simulate(
     voices = [found.audio for found in find_recordings(talkers)] if talkers else []
     seeds = range(seed, seed + takes)
     if aid is None:
-        written = write_takes(played, out, seeds, seconds, jobs, voices)
-    elif talkers or jobs > 1:
-        raise typer.BadParameter("It cannot be combined with --talkers or --jobs.", param_hint="--aid")
+        written = write_takes(played, out, seeds, seconds, jobs, voices, device)
+    elif talkers or device or jobs > 1:
+        raise typer.BadParameter(
+            "It cannot be combined with --talkers, --device or --jobs.", param_hint="--aid"
+        )
     else:
         written = write_own_takes(load_project(), aid, played, out, seeds, seconds)
     count = sum(1 for _ in track(written, "Simulating", takes, transient=True))
