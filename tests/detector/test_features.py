@@ -4,13 +4,13 @@ import numpy as np
 import pytest
 import torch
 
-from hearing_aid_models.detector.features import LIMIT, _limited_log
+from hearing_aid_models.detector.logarithm import LIMIT, limited_log
 from hearing_aid_models.detector.optimiser import orthogonalised
 
 
 def test_the_quick_logarithm_agrees_with_numpys():
     ratios = np.exp(np.random.default_rng(0).uniform(-20, 20, 2000)).astype(np.float32)
-    found = [_limited_log(ratio) for ratio in (*ratios, np.float32(0))]
+    found = [limited_log(ratio) for ratio in (*ratios, np.float32(0))]
     assert found == pytest.approx([*np.log(ratios).clip(-LIMIT, LIMIT), -LIMIT], abs=1e-4)
 
 

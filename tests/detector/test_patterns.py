@@ -23,7 +23,7 @@ def flicker_spectrum(period_ms, phases):
     planes = np.zeros((256, STRETCH_BINS, PLANES), dtype=np.float32)
     noise = np.random.default_rng(0).normal(0, 0.7, periods.shape)
     planes[..., FINE_EXCESS] = 0.5 * np.sin(2 * np.pi * periods) + noise
-    return flicker_spectra(planes)[2:-3].mean(axis=(0, 2))
+    return flicker_spectra(planes)[:, 2:-3].mean(axis=(1, 2))
 
 
 @pytest.mark.parametrize("period_ms", [8, 10, 16, 32, 50])

@@ -63,6 +63,27 @@ def test_a_first_run_plays_on_only_while_its_takes_disagree(judge):
     assert judge(None, [CLEAN, ODD]) == ("invalid", True)
 
 
+def test_a_simulated_first_run_that_howls_plays_on_until_it_has_three_seatings(judge):
+    def seated(*seatings):
+        return [take(howl(1, 0.1)).model_copy(update={"seed": one << 32}) for one in seatings]
+
+    assert judge(None, seated(1, 1)) == ("invalid", True)
+    assert judge(None, seated(1, 1, 2, 3)) == ("invalid", False)
+
+
+@pytest.mark.parametrize(("seatings", "verdict"), [([0, 0, 1, 2, 3], "passed"), ([0] * 5, "failed")])
+def test_the_seatings_of_one_run_widen_the_pooled_limit(tmp_path, seatings, verdict):
+    store, names = store_in(tmp_path), [f"case{number}" for number in range(30)]
+    takes = [
+        take(alpha(1, time_s)).model_copy(update={"seed": seating << 32, "repeat": repeat})
+        for repeat, (seating, time_s) in enumerate(zip(seatings, [1, 1, 0.7, 1.3, 1], strict=True), 1)
+    ]
+    for name in names:
+        write(store, takes, name)
+    items = [judged(item([take(alpha(1, 1.35))] * 2, name), store) for name in names]
+    assert judge_pooled(items, names, Limits(), Judging(store, TABLE)).verdict == verdict
+
+
 def test_still_cases_learn_their_habits_only_from_each_other(tmp_path):
     store = store_in(tmp_path)
     write(store, [CLEAN, take(howl(1, 0.1))], "still")

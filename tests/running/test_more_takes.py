@@ -2,6 +2,7 @@
 
 import pytest
 
+from hearing_aid.records.seeds import seating_of
 from hearing_aid.runs.player import Player
 from support.lab import Lab
 
@@ -66,6 +67,16 @@ def test_doubt_adds_takes_and_a_replay_and_a_resume_agree(own, monkeypatch):
     own.edit("[detector]", "[limits]\nextra_takes = 0\n[detector]")
     bounded = own.pytest("-k", "wind", aid="pumping", seed=2).items["wind"]
     assert (bounded.verdict, len(bounded.takes)) == ("failed", 2)
+
+
+def test_a_first_run_reseats_the_aids_and_a_later_run_says_that_it_did_not(own):
+    own.write("scenarios/wind.toml", 'audio = "wind.flac"\nmovements = [{start_s = 0.6, hold_s = 0.3}]')
+    first = own.pytest("-k", "wind")
+    assert len({seating_of(take.seed) for take in first.items["wind"].takes}) >= 4
+    assert "MAY GO RED" not in own.accept(first)
+    later = own.pytest("-k", "wind", seed=2)
+    assert len({seating_of(take.seed) for take in later.items["wind"].takes}) == 1
+    assert "MAY GO RED: wind" in own.accept(later)
 
 
 def test_an_action_that_the_aid_refuses_is_named_and_fails_once_it_was_served(own):

@@ -134,6 +134,7 @@ class Lab:
     def accept(self, result):
         accepted = self.command("baseline", "accept", result.folder, "--reason", "first", "--yes")
         assert accepted.exit_code == 0, (accepted.output, accepted.exception)
+        return accepted.output
 
     def pytest(self, *arguments, aid="good", seed=1, resume=None, cwd=""):
         """In this process. The run goes to a new folder, unless it resumes one."""

@@ -3,15 +3,15 @@
 from collections.abc import Sequence
 
 import numpy as np
-from scipy.ndimage import convolve1d, maximum_filter1d
+from scipy.ndimage import maximum_filter1d
 
+from hearing_aid.analysis.reverberation import tail_of
 from hearing_aid.analysis.stretches import BLOCK_FRAMES, STRETCH_BINS, Stretch
 from hearing_aid.audio.events import FRAME_S, KINDS, Event, to_mask
 
 _BAND_BINS = 8
 _IN_BAND = np.eye(STRETCH_BINS // _BAND_BINS, dtype=np.float32).repeat(_BAND_BINS, axis=0)
 _DECAY_PER_BLOCK = 0.8  # a room's 60 dB in 1.6 s
-_DECAY = _DECAY_PER_BLOCK ** np.arange(63)
 _OVER_EXPECTED = 10
 _NEAR_EVENT_FRAMES = 81
 _LEAST_SHARE_OF_MEAN = 0.1
@@ -22,9 +22,9 @@ def foreign_s(stretch: Stretch, events: Sequence[Event]) -> float:
     if stretch.played is None:
         return 0
     heard, played = (_in_bands(power) for power in (stretch.heard, stretch.played))
-    ringing = convolve1d(
-        played + 1e-6 * played.mean() + 1e-30, _DECAY, 1, mode="constant", origin=-(len(_DECAY) // 2)
-    )
+    played += 1e-6 * played.mean() + 1e-20
+    tails = np.stack([tail_of(ear, _DECAY_PER_BLOCK) for ear in played])
+    ringing = played + tails * (_DECAY_PER_BLOCK / (1 - _DECAY_PER_BLOCK))
     stronger_half = np.argpartition(ringing, ringing.shape[1] // 2, axis=1)[:, ringing.shape[1] // 2 :]
     gain = _ranked(np.take_along_axis(heard / ringing, stronger_half, axis=1), 0.5)
     # A sudden sound is not yet in the room's ringing, so the direct sound counts once more.
@@ -47,5 +47,4 @@ def _ranked(values: np.ndarray, share: float) -> np.ndarray:
 
 def _in_bands(power: np.ndarray) -> np.ndarray:
     """Return the power of one frame in each block, shaped (ears, blocks, bands)."""
-    blocks = power[:, ::BLOCK_FRAMES]
-    return (blocks @ _IN_BAND).astype(np.float64)
+    return power[:, ::BLOCK_FRAMES] @ _IN_BAND

@@ -63,7 +63,8 @@ def to_mask(events: Iterable[Event], frames: int, kind: Kind, ear: Ear | None = 
 
 def spans(mask: np.ndarray) -> np.ndarray:
     """Return the start and stop frame of each stretch of True, shaped (stretches, 2)."""
-    return np.flatnonzero(np.diff(mask, prepend=False, append=False)).reshape(-1, 2)
+    padded = np.concatenate([[False], mask, [False]])
+    return np.flatnonzero(padded[1:] != padded[:-1]).reshape(-1, 2)
 
 
 def close_gaps(mask: np.ndarray, under_s: float) -> np.ndarray:

@@ -1,4 +1,4 @@
-"""The two loops around a spectrogram's transform. In numpy they cost more than the transform itself."""
+"""The loops around a spectrogram's transform. In numpy they cost more than the transform itself."""
 
 import numpy as np
 
@@ -24,3 +24,19 @@ def interpolate_power(parts: np.ndarray, below: np.ndarray, share: np.ndarray, o
         for k in range(len(below)):
             lower, upper = power[below[k]], power[below[k] + np.uint32(1)]
             row[k] = lower + share[k] * (upper - lower)
+        row[len(below) :] = 0
+
+
+@vectorised
+def smooth(power: np.ndarray, out: np.ndarray) -> None:
+    """Fill `out` with the mean over 5 frames and 3 bins."""
+    last, bins = len(power) - 1, power.shape[1]
+    total = np.empty(bins + 2, dtype=np.float32)
+    for t in range(len(power)):
+        a, b, c = power[max(t - 2, 0)], power[max(t - 1, 0)], power[t]
+        d, e, row = power[min(t + 1, last)], power[min(t + 2, last)], out[t]
+        for k in range(bins):
+            total[k + 1] = (a[k] + b[k] + c[k] + d[k] + e[k]) * np.float32(1 / 15)
+        total[0], total[-1] = total[1], total[-2]
+        for k in range(bins):
+            row[k] = total[k] + total[k + 1] + total[k + 2]

@@ -1,6 +1,7 @@
 """Power spectrograms on one grid, whatever the sample rate: that of a 256-point Hann window at 20 kHz."""
 
 import math
+from functools import cache
 
 import numpy as np
 import scipy.fft
@@ -33,7 +34,7 @@ def power_spectrogram(
         frames = frame_count(sound.length / sound.rate_hz) - first_frame
     size = round(2 * FRAME_S * sound.rate_hz)
     starts = np.rint((first_frame - 1 + np.arange(frames)) * FRAME_S * sound.rate_hz).astype(np.int64)
-    power = np.zeros((sound.channels, len(starts), bins), dtype=np.float32)
+    power = np.empty((sound.channels, len(starts), bins), dtype=np.float32)
     if not len(starts):
         return power
     fft_size = 16 * scipy.fft.next_fast_len(math.ceil(size / 16), real=True)
@@ -49,6 +50,7 @@ def power_spectrogram(
     return power
 
 
+@cache
 def hann(size: int) -> np.ndarray:
     """The periodic window, scaled to a sum of 1."""
     return (np.hanning(size + 1)[:-1] * 2 / size).astype(np.float32)
@@ -66,17 +68,12 @@ def read_padded(sound: Sound, start: int, stop: int) -> np.ndarray:
 
 def smoothed(power: np.ndarray) -> np.ndarray:
     """The mean over 5 frames and 3 bins, on which artefacts are defined. The edges are repeated."""
-    padded = np.empty((*power.shape[:-2], power.shape[-2] + 4, power.shape[-1]), dtype=np.float32)
-    np.multiply(power, np.float32(1 / 15), out=padded[..., 2:-2, :])
-    padded[..., :2, :], padded[..., -2:, :] = padded[..., 2:3, :], padded[..., -3:-2, :]
-    pairs = padded[..., :-1, :] + padded[..., 1:, :]
-    in_time = pairs[..., :-3, :] + pairs[..., 2:-1, :]
-    in_time += padded[..., 4:, :]
-    # Adding along the flattened array is quickest; the first and last bin are then put right.
-    flat, mean = in_time.ravel(), np.empty_like(in_time)
-    np.add(flat[:-2], flat[2:], out=mean.ravel()[1:-1])
-    mean[..., 0], mean[..., -1] = in_time[..., 0] + in_time[..., 1], in_time[..., -1] + in_time[..., -2]
-    mean += in_time
+    from hearing_aid.audio.frames import smooth
+
+    power = np.ascontiguousarray(power, dtype=np.float32)
+    mean = np.empty_like(power)
+    for index in np.ndindex(power.shape[:-2]):
+        smooth(power[index], mean[index])
     return mean
 
 

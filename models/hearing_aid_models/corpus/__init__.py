@@ -9,12 +9,13 @@
   share a path. Most obstacles also shade the ear.
 - Other devices: a sixth of the takes have a plain amplifier that runs away, pulses, holds a faint tone or
   howls in a hall. Its howl is labelled from 150 Hz up. Another fifth have only a microphone.
+- A fifth of the aids are in a test box, with no room and no foreign sound.
 - Rooms and rigs: none, or up to 3.5 s of reverberation with echoes; distorting loudspeakers, clock drift,
   overload, a lossy codec.
-- Foreign sound: in 4 takes of 10: a recorded or synthetic talker, another source, a motor or handling noise
+- Foreign sound: in 3 takes of 10: a recorded or synthetic talker, another source, a machine or handling noise
   that the reference lacks, from 18 dB under the programme to 20 dB over it. No pure tone but a voice.
 - Sounds: the sources, transposed, recoloured, band-limited, paused and mixed; sweeps and tones; whistles,
-  trills, chirps and rattles that pass for artefacts.
+  trills, chirps, rattles and pumps that pass for artefacts. Half of the microphones hear only made-up sound.
 
 The pattern `random` is left out. It looks like the speckle of a ringing loop, which a network that trains on
 it then marks as alpha.

@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from hearing_aid.analysis.reverberation import tail_of
 from hearing_aid.analysis.stretches import BLOCK_FRAMES
-from hearing_aid.compiling import vectorised
 from hearing_aid_models.detector.transfer import fit_transfer, without_peaks
 
 _DECAYS_PER_BLOCK = (0.72, 0.88)  # 60 dB in 1.1 s and in 2.8 s
@@ -44,9 +44,9 @@ def predict(heard: np.ndarray, played: np.ndarray) -> Prediction:
     Before and after a change of volume are fitted apart, or the louder part would be taken for howl.
     """
     whole = _fit(heard, played)
-    cut = _gain_step_at(
-        in_blocks(heard)[:, 1], in_blocks(played)[:, 1] * whole.direct_gain + whole.background
-    )
+    seen = np.s_[:, 2:98:4]
+    predicted = in_blocks(played)[:, 1][seen] * whole.direct_gain[seen] + whole.background[seen]
+    cut = _gain_step_at(in_blocks(heard)[:, 1][seen], predicted)
     if cut is None or not played[::8].any():
         return whole
     before, after = (predict(heard[part], played[part]) for part in (slice(cut), slice(cut, None)))
@@ -65,9 +65,7 @@ def _gain_step_at(heard: np.ndarray, predicted: np.ndarray) -> int | None:
     count = len(heard)
     if count < 2 * _SHORTEST_PART_BLOCKS + 1:
         return None
-    error = (
-        np.log(heard[:, 2:98:4] / predicted[:, 2:98:4] + TINY).clip(-3, 3).reshape(count, -1, 3).mean(axis=2)
-    )
+    error = np.log(heard / predicted + TINY).clip(-3, 3).reshape(count, -1, 3) @ np.full(3, 1 / 3, "f4")
     sums = np.cumsum(error - error.mean(axis=0), axis=0)[_SHORTEST_PART_BLOCKS - 1 : -_SHORTEST_PART_BLOCKS]
     before = np.arange(len(sums)) + _SHORTEST_PART_BLOCKS
     spread = before * (count - before) / count
@@ -89,9 +87,9 @@ def _fit(heard: np.ndarray, played: np.ndarray) -> Prediction:
     if not direct.any():
         return Prediction(direct, np.tile(noise, (len(direct), 1)), float(noise.sum()))
     decay, share = _room(by_bin[8:72:4], direct[:, 8:72:4], noise[8:72:4], sampled)
-    tail = _tail(direct, decay) * np.float32(share)
+    tail = tail_of(direct, decay) * np.float32(share)
     arriving = (1 - share) * direct + tail
-    gain = without_peaks(_gain(by_bin, arriving[sampled].T, noise))
+    gain = without_peaks(_gain(by_bin[:, ::2], np.ascontiguousarray(arriving[sampled[::2]].T), noise))
     gain, noise, compression = fit_transfer(heard, arriving, sampled, gain, noise)
     direct_gain, background = (1 - share) * gain * compression, (tail * gain + noise) * compression
     return Prediction(
@@ -103,25 +101,12 @@ def _room(
     sample: np.ndarray, direct: np.ndarray, noise: np.ndarray, sampled: np.ndarray
 ) -> tuple[float, float]:
     """Return the decay and share of reverberation that fit best."""
-    tails = [_tail(direct, decay)[sampled].T for decay in _DECAYS_PER_BLOCK]
+    direct = np.ascontiguousarray(direct)
+    tails = [tail_of(direct, decay)[sampled].T for decay in _DECAYS_PER_BLOCK]
     arriving = np.array([(1 - share) * direct[sampled].T + share * tails[which] for which, share in _ROOMS])
     fitted = _gain(sample, arriving, noise)[..., None] * arriving + noise[:, None]
     which, share = _ROOMS[np.abs(np.log(sample / fitted)).mean(axis=(1, 2)).argmin()]
     return _DECAYS_PER_BLOCK[which], share
-
-
-@vectorised
-def _tail(direct: np.ndarray, decay: float) -> np.ndarray:
-    """Return an exponential decay after each block, with the block's energy.
-
-    scipy.signal has this filter, but importing it would make `annotate` start much more slowly.
-    """
-    tail, kept = np.zeros(direct.shape, dtype=np.float32), np.float32(decay)
-    for block in range(1, len(direct)):
-        for k in range(direct.shape[1]):
-            # Without TINY, a decay into digital silence reaches numbers that processors handle very slowly.
-            tail[block, k] = kept * tail[block - 1, k] + (1 - kept) * (direct[block - 1, k] + TINY)
-    return tail
 
 
 def _gain(heard: np.ndarray, played: np.ndarray, noise: np.ndarray) -> np.ndarray:

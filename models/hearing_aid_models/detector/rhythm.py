@@ -7,7 +7,6 @@ network's short filters.
 """
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 
 from hearing_aid.analysis.stretches import STRETCH_BINS
 from hearing_aid.compiling import vectorised
@@ -15,16 +14,18 @@ from hearing_aid_models.detector.features import EXCESS, FINE_EXCESS, PLANES
 
 HOP_FRAMES = 16
 _WINDOW_FRAMES = 64
-_CYCLES = np.arange(5, _WINDOW_FRAMES // 2 + 1)  # periods from 82 ms down to two frames; shorter ones alias
+_HALF_FRAMES = _WINDOW_FRAMES // 2
+_CYCLES = np.arange(5, _HALF_FRAMES + 1)  # periods from 82 ms down to two frames; shorter ones alias
 RHYTHM_CUES = len(_CYCLES) + 2
 _BAND_BINS = 8
 _LIMIT = np.float32(2.5)  # about 11 dB, so that one click or dropout weighs little
 
 
 def _transform() -> np.ndarray:
-    along = (np.arange(_WINDOW_FRAMES) + 0.5) / _WINDOW_FRAMES
-    angles, window = 2 * np.pi * _CYCLES[:, None] * along, np.sin(np.pi * along)
-    return (np.vstack([np.cos(angles), np.sin(angles)]) * window / np.linalg.norm(window)).astype(np.float32)
+    """Return cosines and sines for one half of the window. The other half mirrors it."""
+    along = (np.arange(_HALF_FRAMES) + 0.5) / _WINDOW_FRAMES
+    angles, window = 2 * np.pi * _CYCLES[:, None] * along, np.cos(np.pi * along)
+    return (np.stack([np.cos(angles), np.sin(angles)]) * window / np.sqrt(_HALF_FRAMES)).astype(np.float32)
 
 
 def _pooling() -> np.ndarray:
@@ -37,21 +38,40 @@ _TRANSFORM, _POOLING = _transform(), _pooling()
 
 
 def flicker_spectra(planes: np.ndarray) -> np.ndarray:
-    """Return the log power at each rate of flicker, shaped (hops, rates, bands), from one ear's planes."""
-    before = (_WINDOW_FRAMES - HOP_FRAMES) // 2
+    """Return the log power at each rate of flicker, shaped (rates, hops, bands), from one ear's planes."""
     pairs = np.zeros((len(planes) + _WINDOW_FRAMES, STRETCH_BINS // 2), dtype=np.float32)
-    _flicker_in_pairs(planes.reshape(len(planes), -1), pairs[before:])
-    parts = _TRANSFORM @ sliding_window_view(pairs, _WINDOW_FRAMES, axis=0)[::HOP_FRAMES].mT
-    cosine, sine = np.split(np.square(parts, out=parts), 2, axis=1)
-    return np.log((cosine + sine) @ _POOLING / 6 + 0.1)
+    _flicker_in_pairs(planes.reshape(len(planes), -1), pairs[(_WINDOW_FRAMES - HOP_FRAMES) // 2 :])
+    parts = _TRANSFORM @ _folded(pairs).reshape(2, _HALF_FRAMES, -1)
+    cosine, sine = np.square(parts, out=parts).reshape(2, -1, pairs.shape[1])
+    cosine += sine
+    return np.log(cosine @ _POOLING / 6 + 0.1).reshape(len(_CYCLES), -1, _POOLING.shape[1])
 
 
 def rhythm_cues(planes: np.ndarray) -> np.ndarray:
     """Return each spectrum's shape, its highest peak and its mean, shaped (hops, bands, RHYTHM_CUES)."""
     level = flicker_spectra(planes)
-    mean = level.mean(axis=1, keepdims=True)
+    mean = level.mean(axis=0, keepdims=True)
     level -= mean
-    return np.concatenate([level, 2 * level.max(axis=1, keepdims=True), mean], axis=1).mT
+    return np.concatenate([level, 2 * level.max(axis=0, keepdims=True), mean]).transpose(1, 2, 0)
+
+
+@vectorised
+def _folded(pairs: np.ndarray) -> np.ndarray:
+    """Return the even and the odd part of each window, shaped (2, frames, hops, pairs)."""
+    hops = (len(pairs) - _WINDOW_FRAMES) // HOP_FRAMES + 1
+    parts = np.empty((2, _HALF_FRAMES, hops, pairs.shape[1]), dtype=np.float32)
+    for t in range(_HALF_FRAMES):
+        for hop in range(hops):
+            middle = hop * HOP_FRAMES + _HALF_FRAMES
+            later, earlier, even, odd = (
+                pairs[middle + t],
+                pairs[middle - 1 - t],
+                parts[0, t, hop],
+                parts[1, t, hop],
+            )
+            for k in range(STRETCH_BINS // 2):
+                even[k], odd[k] = later[k] + earlier[k], later[k] - earlier[k]
+    return parts
 
 
 @vectorised

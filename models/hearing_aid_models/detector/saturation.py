@@ -19,7 +19,8 @@ def saturated_frames(stretch: Stretch) -> np.ndarray:
     ears, frames, _ = stretch.heard.shape
     times = stretch.first_frame + np.arange(frames * _SAMPLES_PER_FRAME) / _SAMPLES_PER_FRAME
     places = (times * FRAME_S * stretch.recording.rate_hz).astype(int)
-    size = np.abs(read_padded(stretch.recording, places[0], places[-1] + 1).take(places - places[0], axis=1))
+    samples = read_padded(stretch.recording, places[0], places[-1] + 1)
+    size = np.abs([ear.take(places - places[0]) for ear in samples])
     at_ceiling = size > 0.999 * size.max(axis=1, keepdims=True)
     if np.count_nonzero(at_ceiling) < _LEAST_CLIPPED_SHARE * _MOMENT_FRAMES * _SAMPLES_PER_FRAME:
         return np.zeros((ears, frames), dtype=bool)

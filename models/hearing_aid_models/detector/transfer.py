@@ -8,7 +8,7 @@ Arrays of power are shaped (blocks, bins).
 from functools import cache
 
 import numpy as np
-from scipy.ndimage import median_filter, uniform_filter1d
+from scipy.ndimage import uniform_filter1d
 
 from hearing_aid.compiling import vectorised
 from hearing_aid_models.detector.logarithm import limited_log
@@ -26,7 +26,8 @@ _OVER_NEIGHBOURS = 1.4
 
 def without_peaks(values: np.ndarray) -> np.ndarray:
     """A howl that lasts the whole take would otherwise pass for gain or noise."""
-    return np.minimum(values, _OVER_NEIGHBOURS * median_filter(values, _NEIGHBOURS, mode="nearest"))
+    near = np.arange(len(values))[:, None] + np.arange(_NEIGHBOURS) - _NEIGHBOURS // 2
+    return np.minimum(values, _OVER_NEIGHBOURS * np.sort(values.take(near, mode="clip"))[:, _NEIGHBOURS // 2])
 
 
 def fit_transfer(
@@ -38,7 +39,7 @@ def fit_transfer(
     """
     shares = _band_shares(heard.shape[1])
     pooling = shares.T / shares.sum(axis=1)
-    drive = _drive((arriving * gain + noise) @ shares.T)
+    drive = _drive(arriving @ (shares * gain).T + shares @ noise)
     seen, arriving, curve = drive[:, sampled], arriving[sampled], np.zeros((_BANDS, drive.shape[2], 1), "f4")
     compression, prior = np.ones_like(heard), 5 * np.eye(drive.shape[2], dtype="f4")
     for turn in range(_ROUNDS):
@@ -49,8 +50,9 @@ def fit_transfer(
         weight, pull, _ = _errors(heard, arriving * gain, noise, compression)
         weight, pull = ((one @ pooling).T[..., None] for one in (weight, pull))
         curve += np.linalg.solve(seen.mT @ (weight * seen) + prior, seen.mT @ pull - prior @ curve)
-        compression = np.exp(seen @ curve)[..., 0].T @ shares
-    return gain, noise, np.exp((drive @ curve).clip(-4, 4))[..., 0].T @ shares
+        in_bands = np.exp((drive @ curve)[..., 0].T.clip(-4, 4))
+        compression = in_bands[sampled] @ shares
+    return gain, noise, in_bands @ shares
 
 
 @cache

@@ -77,5 +77,5 @@ def _read_alpha(take: AlignedTake, ear: Ear) -> dict[str, float]:
     return {"alpha_fraction": _fraction(take, ear, "alpha")}
 
 
-HOWL = Measure("howl", [_time("howl", 0.12, 30), _LONGEST_HOWL, _HOWL_LEVEL], _read_howl, version=2)
-ALPHA = Measure("alpha", [_time("alpha", 0.2, 70)], _read_alpha)
+HOWL = Measure("howl", [_time("howl", 0.12, 30), _LONGEST_HOWL, _HOWL_LEVEL], _read_howl, version=3)
+ALPHA = Measure("alpha", [_time("alpha", 0.2, 70)], _read_alpha, version=2)

@@ -79,9 +79,15 @@ class _Ear(Activity):
 
     def dropout(self, expected: np.ndarray) -> slice | None:
         """Return the first frames in which the ear is mute, or very quiet and unrelated for seconds."""
-        level, expected_level = self.blocks.sum(axis=1), Activity(expected).blocks.sum(axis=1)
+        level = self.blocks.sum(axis=1)
+        quiet = [
+            span for span in spans(level < level.max() / 300).tolist() if (span[1] - span[0]) * BLOCK_S > 0.5
+        ]
+        if not quiet:
+            return None
+        expected_level = Activity(expected).blocks.sum(axis=1)
         loud = expected_level > np.quantile(expected_level, 0.9) / 30
-        for start, stop in spans(level < level.max() / 300).tolist():
+        for start, stop in quiet:
             frames, due = slice(start * BLOCK_FRAMES, stop * BLOCK_FRAMES), loud[start:stop]
             if (due & (level[start:stop] < SILENT_POWER)).sum() * BLOCK_S > 0.5:
                 return frames
