@@ -58,6 +58,12 @@ def random_aid(level_db_spl: float, rate_hz: int, rng: Rng) -> AidDesign:
     )
 
 
+def with_eager_canceller(aid: AidDesign, rng: Rng) -> AidDesign:
+    """Such an aid cancels the programme too, and rings in speckles that pass for alpha or foreign sound."""
+    canceller = aid.canceller.model_copy(update={"step": log_uniform(rng, 0.01, 0.3), "shift_hz": 0})
+    return aid.model_copy(update={"canceller": canceller, "modulation": Modulation(enabled=False)})
+
+
 def _random_modulation(rng: Rng) -> Modulation:
     # Many aids just turn a risky band down. A loss of level must not pass for alpha.
     steady, cautious = rng.random() < 0.1, rng.random() < 0.3

@@ -61,7 +61,7 @@ def amplified(sound: np.ndarray, rate_hz: int, with_feedback: bool, rng: Rng) ->
 
 
 def _random_loop(length: int, rate_hz: int, rng: Rng) -> Loop:
-    in_a_hall, low = rng.random() < 0.4, rng.random() < 0.15
+    in_a_hall, low = rng.random() < 0.4, rng.random() < 0.25
     delay_s = log_uniform(rng, 0.008, 0.3) if in_a_hall else log_uniform(rng, 0.002, 0.02)
     later_s = np.r_[0, rng.exponential(0.02, rng.integers(1, 16) * in_a_hall)]
     delays = ((delay_s + later_s) * rate_hz).astype(np.int64)

@@ -11,7 +11,7 @@ from hearing_aid.audio import Audio, pascal
 from hearing_aid.audio.events import Event
 from hearing_aid.intelligibility.audiogram import STANDARD_AUDIOGRAMS
 from hearing_aid.simulator.takes import simulate
-from hearing_aid_models.corpus.benches import random_aid, random_ears, random_movements
+from hearing_aid_models.corpus.benches import random_aid, random_ears, random_movements, with_eager_canceller
 from hearing_aid_models.corpus.equipment import drifting, moving, through_codec, through_loudspeaker
 from hearing_aid_models.corpus.foreign import foreign_sound, room_noise
 from hearing_aid_models.corpus.loops import amplified
@@ -110,6 +110,8 @@ def _through_aids(
 ) -> tuple[Audio, list[Event], str]:
     level_db_spl = float(np.clip(rng.normal(64, 7), 35, 88))
     aid = random_aid(level_db_spl, rate_hz, rng)
+    if boxed and rng.random() < 0.4:
+        aid = with_eager_canceller(aid, rng)
     audiogram = list(STANDARD_AUDIOGRAMS.values())[rng.integers(len(STANDARD_AUDIOGRAMS))]
     take = simulate(
         Audio(sound * pascal(level_db_spl), rate_hz),

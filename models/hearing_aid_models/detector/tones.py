@@ -17,6 +17,7 @@ from hearing_aid_models.detector.prediction import TINY, predict
 _GLANCE, _CLOSE_LOOK = 12, 64  # moments
 _WINDOW_S = 0.1
 _GROUP_BINS = 25
+_STRONG_RANK = 41  # of the 50 bins in two groups
 _STANDS_OUT = 10
 _SHIFT_HZ = 60
 _SHORTEST_S = 2.0
@@ -52,11 +53,14 @@ class FineSpectra:
         return self.ranked[channel, :, int(quantile * self.ranked.shape[2])]
 
     def prominence(self, channel: int, quantile: float) -> np.ndarray:
-        """Return that quantile of each bin's power, over the median of its neighbours."""
+        """Return that quantile of each bin's power, over that of its stronger neighbours.
+
+        The many harmonics of a machine are each other's neighbours, so they hardly stand out.
+        """
         power = self.power(channel, quantile)
         groups = sliding_window_view(power, 2 * _GROUP_BINS)[::_GROUP_BINS]
         centres = _GROUP_BINS * (1 + np.arange(len(groups)))
-        return power / np.interp(np.arange(len(power)), centres, np.sort(groups)[:, _GROUP_BINS])
+        return power / np.interp(np.arange(len(power)), centres, np.sort(groups)[:, _STRONG_RANK])
 
     def steady_tones(self, channel: int, steadiness: float, sure_prominence: float = 40) -> list[Tone]:
         """Return the tones in the network's band that are not far under the rest of the sound.
