@@ -29,10 +29,10 @@ class _Shares(NamedTuple):
 
 
 DEVICES = {
-    "aid": _Shares(of_takes=0.52, foreign=0.33, synthetic=0.12, poor_rigs=0.25),
-    "boxed-aid": _Shares(of_takes=0.14, foreign=0, synthetic=0.06, poor_rigs=0),
-    "amplifier": _Shares(of_takes=0.16, foreign=0.3, synthetic=0.15, poor_rigs=0.25),
-    "microphone": _Shares(of_takes=0.18, foreign=0.5, synthetic=0.5, poor_rigs=0.7),
+    "aid": _Shares(of_takes=0.43, foreign=0.38, synthetic=0.15, poor_rigs=0.25),
+    "boxed-aid": _Shares(of_takes=0.23, foreign=0, synthetic=0.06, poor_rigs=0),
+    "amplifier": _Shares(of_takes=0.17, foreign=0.3, synthetic=0.15, poor_rigs=0.25),
+    "microphone": _Shares(of_takes=0.17, foreign=0.55, synthetic=0.7, poor_rigs=0.7),
 }
 
 
@@ -64,10 +64,11 @@ def simulate_take(
         chosen[0] = talkers[int(rng.integers(len(talkers)))]
     length, skipped = round(duration_s * rate_hz), round(_RUNNING_BEFORE_S * rate_hz)
     lag = round(rng.uniform(0, 0.5) * rate_hz)
-    reference = programme(chosen, length, rate_hz, rng, shares.synthetic)
+    has_foreign_sound, at_the_ears = rng.random() < shares.foreign, rng.random() < 0.25
+    # With no reference, nothing tells a test tone beside a talker from a howl that interrupts the talker.
+    reference = programme(chosen, length, rate_hz, rng, 0 if has_foreign_sound else shares.synthetic)
     sound = np.pad(reference, (skipped + lag, 0))[: skipped + length]
     sound = _in_the_room(sound, rate_hz, shares.poor_rigs, rng)
-    has_foreign_sound, at_the_ears = rng.random() < shares.foreign, rng.random() < 0.25
     foreign = np.zeros_like(sound)
     if has_foreign_sound:
         level = 10 ** (rng.uniform(-18, 6 if device == "aid" else 20) / 20)
@@ -110,7 +111,7 @@ def _through_aids(
 ) -> tuple[Audio, list[Event], str]:
     level_db_spl = float(np.clip(rng.normal(64, 7), 35, 88))
     aid = random_aid(level_db_spl, rate_hz, rng)
-    if boxed and rng.random() < 0.4:
+    if rng.random() < (0.35 if boxed else 0.05):
         aid = with_eager_canceller(aid, rng)
     audiogram = list(STANDARD_AUDIOGRAMS.values())[rng.integers(len(STANDARD_AUDIOGRAMS))]
     take = simulate(
