@@ -33,8 +33,10 @@ def install(folder: Path, python: str) -> None:
     stamp = folder / "installed.txt"
     if Path(python).exists() and stamp.exists() and stamp.read_text() == wanted:
         return
-    if not (3, 11) <= sys.version_info[:2] <= (3, 14):
-        sys.exit("This needs Python 3.11 to 3.14: the tested versions of its packages are built for those.")
+    if sys.version_info[:2] != (3, 15):
+        sys.exit("This needs Python 3.15: the tested versions of its packages are built for that.")
+    if (made := folder / "pyvenv.cfg").exists() and b"version = 3.15." not in made.read_bytes():
+        sys.exit(f"Another version of Python made {folder}. Move or delete it, and run this again.")
     print(
         f"Installing into {folder}, once. pip downloads about 0.5 GB: torch, numba, scipy and "
         "the tools for the tests. That takes a few minutes.",

@@ -94,7 +94,7 @@ def _parse_if_it_mentions(path: Path, names: set[str]) -> ast.Module | None:
     mentioned = [name for name in names if re.search(re.escape(name.encode()) + rb"(?![\w.])", source)]
     try:
         return ast.parse(source) if mentioned else None
-    except (SyntaxError, ValueError):
+    except SyntaxError, ValueError:
         return ast.parse(f"usefixtures({', '.join(map(repr, mentioned))})")
 
 

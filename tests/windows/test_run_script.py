@@ -27,7 +27,7 @@ def script(tmp_path):
     script.subprocess = SimpleNamespace(call=call, DEVNULL=None)
     script.venv = SimpleNamespace(create=lambda *_, **__: None)
     terminal = SimpleNamespace(isatty=lambda: True)
-    script.sys = SimpleNamespace(platform="linux", version_info=(3, 11), stdin=terminal, exit=exit_with)
+    script.sys = SimpleNamespace(platform="linux", version_info=(3, 15), stdin=terminal, exit=exit_with)
     return script
 
 
@@ -52,10 +52,17 @@ def test_cuda_is_downloaded_only_after_asking(script, tmp_path, capsys, answer):
     assert (".[test]" in script.commands[-1]) == bool(answer)
 
 
-@pytest.mark.parametrize("version", [(3, 10), (3, 15)])
+@pytest.mark.parametrize("version", [(3, 14), (3, 16)])
 def test_a_python_with_no_packages_is_refused_at_once(script, tmp_path, version):
     script.sys.version_info = version
-    with pytest.raises(SystemExit, match=r"3\.11 to 3\.14"):
+    with pytest.raises(SystemExit, match=r"3\.15"):
+        script.install(tmp_path, "python")
+    assert script.commands == []
+
+
+def test_an_environment_of_an_older_python_is_named_and_left_alone(script, tmp_path):
+    (tmp_path / "pyvenv.cfg").write_text("version = 3.11.7\n")
+    with pytest.raises(SystemExit, match="Move or delete"):
         script.install(tmp_path, "python")
     assert script.commands == []
 

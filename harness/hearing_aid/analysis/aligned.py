@@ -21,7 +21,7 @@ _AID_FRAMES = frame_count(LONGEST_AID_DELAY_S)
 class Played:
     """What is computed from a stimulus alone. The repeats of a scenario share it."""
 
-    _last: ClassVar["Played | None"] = None
+    _last: ClassVar[Played | None] = None
 
     def __init__(self, stimulus: Audio, programme_s: tuple[float, float]) -> None:
         self.stimulus = Audio(stimulus.samples.copy(), stimulus.rate_hz)
@@ -31,7 +31,7 @@ class Played:
         self.power.flags.writeable = False
 
     @classmethod
-    def of(cls, take: Take) -> "Played":
+    def of(cls, take: Take) -> Played:
         last = cls._last
         alike = last and (last.stimulus.rate_hz, last.programme_s) == (
             take.stimulus.rate_hz,

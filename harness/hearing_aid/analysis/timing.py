@@ -47,7 +47,7 @@ class Arrival:
     def lag_s(self) -> float:
         return self.lags_s[0]
 
-    def shift_s(self, other: "Arrival", expected_s: float, tolerance_s: float) -> float | None:
+    def shift_s(self, other: Arrival, expected_s: float, tolerance_s: float) -> float | None:
         """Return how much later `other` came by the same way, or None if that is not about as expected."""
         shifts_s = [lag_s - self.lag_s for lag_s in other.lags_s] + [
             other.lag_s - lag_s for lag_s in self.lags_s

@@ -68,15 +68,15 @@ class Audio:
     def read(self, start: int, stop: int) -> np.ndarray:
         return self.samples[max(start, 0) : max(stop, 0)]
 
-    def mono(self) -> "Audio":
+    def mono(self) -> Audio:
         return Audio(self.samples.mean(axis=1), self.rate_hz)
 
-    def resampled(self, rate_hz: int) -> "Audio":
+    def resampled(self, rate_hz: int) -> Audio:
         if rate_hz == self.rate_hz:
             return self
         return Audio(soxr.resample(self.samples, self.rate_hz, rate_hz), rate_hz)
 
-    def at_level(self, level_db_spl: float) -> "Audio":
+    def at_level(self, level_db_spl: float) -> Audio:
         """Return the same sound in pascal, with this RMS level."""
         return Audio(self.samples * (pascal(level_db_spl) / rms(self.samples)), self.rate_hz)
 

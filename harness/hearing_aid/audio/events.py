@@ -43,7 +43,7 @@ class Event:
             return "faint"
         return "moderate" if self.over_programme_db < 5 else "severe"
 
-    def shifted(self, by_s: float) -> "Event":
+    def shifted(self, by_s: float) -> Event:
         return replace(self, start_s=self.start_s + by_s, end_s=self.end_s + by_s)
 
 

@@ -5,14 +5,13 @@ import re
 import tomllib
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
-from typing import Annotated, Any, TypeVar, get_args
+from typing import Annotated, Any, get_args
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ValidationError
 from pydantic_core import ErrorDetails
 
 from hearing_aid.errors import HearingAidError
 
-Model = TypeVar("Model", bound=BaseModel)
 _SYNTAX_HINT = "Quote text, write decimals with a point, and write paths with forward slashes."
 
 
@@ -49,7 +48,9 @@ def read_toml(path: Path) -> dict[str, Any]:
         raise HearingAidError(f"{path}: cannot be read: {error.strerror}.") from error
 
 
-def validated(model: type[Model], table: dict[str, Any], source: Path | str, context: Any = None) -> Model:
+def validated[Model: BaseModel](
+    model: type[Model], table: dict[str, Any], source: Path | str, context: Any = None
+) -> Model:
     try:
         return model.model_validate(table, context=context)
     except ValidationError as error:

@@ -44,7 +44,7 @@ class Pair:
     """Whether doubt may add takes. If not, a mean that is past its limit always fails."""
     _values: dict[object, tuple[list[float], list[float]]] = field(default_factory=dict, compare=False)
 
-    def values(self, check: "Check") -> tuple[list[float], list[float]]:
+    def values(self, check: Check) -> tuple[list[float], list[float]]:
         """Return the values of the run and of the baseline. Every check asks for them many times."""
         key = check.quantity.reading, check.ear, check.point
         if key not in self._values:

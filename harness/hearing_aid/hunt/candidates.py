@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import count
-from typing import Any, TypeVar, get_args
+from typing import Any, get_args
 
 import numpy as np
 from scipy.stats import qmc
@@ -20,7 +20,6 @@ FREQUENCIES_HZ = (125, 8000)
 PULSES_HZ = (1, 20)
 _USUAL_DB_SPL = 65
 _DIMENSIONS = 13
-_T = TypeVar("_T")
 
 
 @dataclass(frozen=True)
@@ -53,7 +52,7 @@ class Candidate:
             words += f", with a {self.movement.object} held near for {self.movement.hold_s:g} s"
         return words + (f", in the {self.earmould} earmould" if self.earmould else "")
 
-    def simpler(self) -> Iterator["Candidate"]:
+    def simpler(self) -> Iterator[Candidate]:
         """Yield cases that are each one step plainer than this one, the largest steps first."""
         if self.earmould:
             yield replace(self, earmould=None)
@@ -114,7 +113,7 @@ def near(point: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     return np.clip(point + step, 0, 0.999)
 
 
-def _pick(choices: Sequence[_T], share: float) -> _T:
+def _pick[T](choices: Sequence[T], share: float) -> T:
     return choices[int(share * len(choices))]
 
 

@@ -46,13 +46,13 @@ class Situation:
     level_db_spl: float
 
     @classmethod
-    def of(cls, speech: Audio, noise: Audio, level_db_spl: float) -> "Situation":
+    def of(cls, speech: Audio, noise: Audio, level_db_spl: float) -> Situation:
         speech_db, noise_db = (
             decibels(in_third_octaves(power_density(s).mean(axis=0))) for s in (speech, noise)
         )
         return cls(speech_db, noise_db, level_db_spl)
 
-    def at_level(self, level_db_spl: float) -> "Situation":
+    def at_level(self, level_db_spl: float) -> Situation:
         change_db = level_db_spl - self.level_db_spl
         return Situation(self.speech_db + change_db, self.noise_db + change_db, level_db_spl)
 

@@ -37,7 +37,7 @@ def mcc(matrix: ArrayLike) -> float | None:
     counts = np.asarray(matrix, dtype=np.float64)
     true, predicted, total = counts.sum(axis=1), counts.sum(axis=0), counts.sum()
     spread = (true @ (total - true)) * (predicted @ (total - predicted))
-    return ratio(counts.trace() * total - true @ predicted, np.sqrt(spread))
+    return ratio(counts.trace() * total - true @ predicted, float(np.sqrt(spread)))
 
 
 def mcc_interval(matrices: Sequence[np.ndarray], seed: int = 0) -> tuple[float, float] | None:
@@ -131,7 +131,7 @@ class Tally:
     events: np.ndarray
     """Per artefact: true, found, long true, long found, predicted, false alarms."""
 
-    def __add__(self, other: "Tally") -> "Tally":
+    def __add__(self, other: Tally) -> Tally:
         return Tally(self.matrix + other.matrix, self.events + other.events)
 
 

@@ -54,7 +54,7 @@ class Fitting:
     note: str = ""
 
     @classmethod
-    def of(cls, audiogram: str) -> "Fitting":
+    def of(cls, audiogram: str) -> Fitting:
         """Return a fitting of both ears to a standard audiogram, such as N3."""
         return cls(dict(zip(EARS, load_audiograms(audiogram), strict=True)))
 

@@ -12,7 +12,7 @@ import shutil
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Literal, TypeVar
+from typing import Literal
 
 from pydantic_core import from_json, to_json
 
@@ -22,8 +22,6 @@ from hearing_aid.records import migrations
 from hearing_aid.records.baselines import Baseline, DetectorBaseline
 from hearing_aid.records.folder import parse_record, safe_name, verified
 from hearing_aid.records.run import StoredFile
-
-Stored = TypeVar("Stored", Baseline, DetectorBaseline)
 
 _PENDING = "pending"
 """A folder with all files of a change that was decided. Its files count in place of those in the home."""
@@ -42,7 +40,7 @@ class BaselineStore:
     """The hash that each file had when a run began. Reading a file that has changed since is an error."""
 
     @property
-    def release(self) -> "BaselineStore":
+    def release(self) -> BaselineStore:
         return replace(self, line="release")
 
     @property
@@ -56,7 +54,7 @@ class BaselineStore:
     def path(self, case: str) -> Path:
         return self.home / self.line / f"{safe_name(case)}.json"
 
-    def as_of_now(self) -> "BaselineStore":
+    def as_of_now(self) -> BaselineStore:
         """Return a store that gives the baselines only for as long as they stay as they are now."""
         paths = [self.detector_path, *self._paths("rolling"), *self._paths("release")]
         return replace(self, expected={path: _hash(self._content(path)) for path in paths})
@@ -120,7 +118,7 @@ class BaselineStore:
         places = (self.home / _PENDING / path.relative_to(self.home), path)
         return next((place.read_bytes() for place in places if place.exists()), None)
 
-    def _read(self, path: Path, kind: type[Stored]) -> Stored | None:
+    def _read[Stored: (Baseline, DetectorBaseline)](self, path: Path, kind: type[Stored]) -> Stored | None:
         content = self._content(path)
         if self.expected is not None and _hash(content) != self.expected.get(path, ""):
             raise HearingAidError(f"{path}: changed while the run was going on. Start a new run.")

@@ -6,7 +6,7 @@ import re
 import shutil
 from collections.abc import Callable
 from pathlib import Path, PureWindowsPath
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 from pydantic import ValidationError
@@ -24,8 +24,6 @@ from hearing_aid.records.take import Take, Witnesses
 RECORD_NAME = "run.json"
 SEAL_NAME = "run.json.sha256"
 TAKES = "takes"
-
-Record = TypeVar("Record", bound=Schema)
 
 
 def folder_of(path: Path) -> Path:
@@ -63,11 +61,11 @@ def inspect_run(folder: Path) -> tuple[RunRecord, str]:
     return run, ""
 
 
-def read_record(kind: type[Record], path: Path) -> Record:
+def read_record[Record: Schema](kind: type[Record], path: Path) -> Record:
     return parse_record(kind, path.read_bytes(), path)
 
 
-def parse_record(
+def parse_record[Record: Schema](
     kind: type[Record], content: bytes, path: Path, migration: Callable[[Any], Any] | None = None
 ) -> Record:
     """`migration` turns the JSON of format version 1 into today's."""

@@ -54,7 +54,7 @@ class Take:
     def full_scale_pa(self) -> tuple[float, ...]:
         return tuple(channel.full_scale_pa for channel in self.channels.values())
 
-    def of_ears(self, ears: tuple[Ear, ...]) -> "Take":
+    def of_ears(self, ears: tuple[Ear, ...]) -> Take:
         """Return the take with only these of its ears."""
         if ears == self.ears:
             return self

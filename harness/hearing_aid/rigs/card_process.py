@@ -29,7 +29,7 @@ def send(pipe: IO[bytes], message: Message, samples: np.ndarray | None = None) -
     pipe.flush()
 
 
-def receive_all(pipe: IO[bytes], messages: "queue.Queue[Message | None]") -> None:
+def receive_all(pipe: IO[bytes], messages: queue.Queue[Message | None]) -> None:
     """Queue each message, and None at the end. A queue, unlike a pipe, has a time limit on Windows too."""
     while (line := pipe.readline()).endswith(b"\n"):
         message = json.loads(line)
@@ -92,7 +92,7 @@ class Duplex:
         self.exchange.step(indata, outdata, bool(flags) or now > self.due)
         self.due = now + frames / self.rate_hz + self.longest_gap_s
 
-    def serve(self, requests: "queue.Queue[Message | None]", answers: IO[bytes]) -> None:
+    def serve(self, requests: queue.Queue[Message | None], answers: IO[bytes]) -> None:
         while request := requests.get():
             self.exchange = exchange = Exchange(request["samples"], self.inputs)
             reported = 0

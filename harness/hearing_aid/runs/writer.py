@@ -270,5 +270,5 @@ def _refuse_if_no_room(folder: Path, needed_bytes: float) -> None:
 def _tester() -> str:
     try:
         return getpass.getuser()
-    except (KeyError, OSError):  # A container's user need not have a name.
+    except KeyError, OSError:  # A container's user need not have a name.
         return "unknown"

@@ -44,7 +44,7 @@ class EarAcoustics:
     shading: Sequence[Shade] | None = None
     """One for each of OBSTACLES, at its closest."""
 
-    def without_feedback(self) -> "EarAcoustics":
+    def without_feedback(self) -> EarAcoustics:
         return replace(self, rest_path=np.zeros(1), near_paths=np.zeros((len(OBSTACLES), 1)))
 
 

@@ -120,7 +120,7 @@ class Job:
     def _earlier(self) -> Annotation | None:
         try:
             return Annotation.model_validate_json(self.annotation.read_bytes())
-        except (FileNotFoundError, ValidationError):
+        except FileNotFoundError, ValidationError:
             return None
 
     def _ours(self, earlier: Annotation | None) -> bool:

@@ -75,7 +75,7 @@ def _random_modulation(rng: Rng) -> Modulation:
         hold_ms=log_uniform(rng, 50, 200 if cautious else 500),
         period_ms=log_uniform(rng, 7.5, 56),
         duty=0 if steady else rng.uniform(0.35, 0.65),
-        depth_db=rng.uniform(4, 25) if steady else log_uniform(rng, 8, rng.choice([14, 70, 70, 70])),
+        depth_db=rng.uniform(4, 25) if steady else log_uniform(rng, 8, float(rng.choice([14, 70, 70, 70]))),
         boost_db=rng.uniform(0, 4) * (rng.random() < 0.25),
         band_hz=log_uniform(rng, 140, 1100),
         bands_per_period=rng.choice([-1, 1]) * log_uniform(rng, 2.5, 10),

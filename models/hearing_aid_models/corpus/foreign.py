@@ -33,7 +33,7 @@ def foreign_sound(
     Pure tones are left out, but for voices. Nothing tells them from howl, and the detector must
     not learn to pass them.
     """
-    kind = rng.choice(list(_SHARES), p=list(_SHARES.values()))
+    kind = str(rng.choice(list(_SHARES), p=list(_SHARES.values())))
     if kind in ("talker", "source"):
         clips = talkers if kind == "talker" and talkers else sources
         sound = excerpt(clips[int(rng.integers(len(clips)))], length, rate_hz, rng)

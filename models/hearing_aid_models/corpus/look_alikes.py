@@ -47,7 +47,7 @@ def laboratory_signal(length: int, rate_hz: int, rng: Rng) -> np.ndarray:
     for kind in rng.permutation([0, 1, 1, 2, 2, 3])[: rng.integers(2, 7)]:
         size = round(rng.uniform(0.4, 1) * longest_s * rate_hz)
         tone = np.sin(2 * np.pi * log_uniform(rng, 150, 6000) * np.arange(size) / rate_hz)
-        noise = coloured(rng.standard_normal(size), rate_hz, rng.choice([0, -3]), rate_hz)
+        noise = coloured(rng.standard_normal(size), rate_hz, float(rng.choice([0, -3])), rate_hz)
         parts.append(
             [_sweep(size, rate_hz, rng), tone, noise, np.zeros(size)][kind] * log_uniform(rng, 0.2, 1)
         )

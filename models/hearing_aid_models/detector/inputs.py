@@ -33,6 +33,6 @@ def inputs_of(heard: np.ndarray, played: np.ndarray, paired: bool) -> tuple[list
 
 def from_planes(planes: np.ndarray, paired: bool) -> Inputs:
     others = planes[::-1] if paired else [None] * len(planes)
-    margins, peaks = zip(*map(margins_and_cues, planes, others), strict=True)
+    margins, peaks = zip(*map(margins_and_cues, planes, others, strict=True), strict=True)
     stacked = map(np.stack, (margins, peaks, [rhythm_cues(ear) for ear in planes]))
     return Inputs(*map(torch.from_numpy, (planes, *stacked)))

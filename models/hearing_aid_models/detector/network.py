@@ -105,7 +105,7 @@ class Network(nn.Module):
         self.late = nn.Sequential(_Context(temporal), *_over_time(temporal, _LATE_DILATIONS, normalised))
         self.head = nn.Linear(temporal, BLOCK_FRAMES * len(KINDS))
         self.trust = nn.Linear(temporal, 1)
-        self.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self.to(memory_format=torch.channels_last)
 
     def forward(self, inputs: Inputs) -> torch.Tensor:
         """Return logits shaped (ears, frames, KINDS)."""
@@ -131,7 +131,7 @@ class Network(nn.Module):
             self.hop_blocks, dim=1
         )
 
-    def renewed(self) -> "Network":
+    def renewed(self) -> Network:
         """Return a copy with today's hop, to train on."""
         copy = Network(self.widths)
         copy.load_state_dict(self.state_dict())
@@ -143,7 +143,7 @@ class Network(nn.Module):
         self.position.requires_grad_(layers == 0)
         self.rhythm.requires_grad_(layers <= self._first_rise)
 
-    def fold(self) -> "Network":
+    def fold(self) -> Network:
         """Merge what only training needs into the convolutions."""
         for layer in self.eval().modules():
             if isinstance(layer, _Layer) and layer.norm is not None:

@@ -24,8 +24,8 @@ def saturated_frames(stretch: Stretch) -> np.ndarray:
     at_ceiling = size > 0.999 * size.max(axis=1, keepdims=True)
     if np.count_nonzero(at_ceiling) < _LEAST_CLIPPED_SHARE * _MOMENT_FRAMES * _SAMPLES_PER_FRAME:
         return np.zeros((ears, frames), dtype=bool)
-    at_ceiling = at_ceiling.reshape(ears, frames, -1).mean(axis=2)
-    clipped = uniform_filter1d(at_ceiling, _MOMENT_FRAMES) > _LEAST_CLIPPED_SHARE
+    share = at_ceiling.reshape(ears, frames, -1).mean(axis=2)
+    clipped = uniform_filter1d(share, _MOMENT_FRAMES) > _LEAST_CLIPPED_SHARE
     if stretch.reference is not None and clipped.any():
         # A clipped tone may be the stimulus, which the network can tell.
         spectra = uniform_filter1d(stretch.heard, _MOMENT_FRAMES, axis=1)

@@ -33,12 +33,12 @@ class Examples:
     def __len__(self) -> int:
         return len(self.starts)
 
-    def __getitem__(self, index: torch.Tensor | slice) -> "Examples":
+    def __getitem__(self, index: torch.Tensor | slice) -> Examples:
         return replace(
             self, starts=self.starts[index], classes=self.classes[index], owners=self.owners[index]
         )
 
-    def of(self, recordings: Iterable[Recording]) -> "Examples":
+    def of(self, recordings: Iterable[Recording]) -> Examples:
         wanted = set(recordings)
         keeps = torch.tensor([one in wanted for one in self.recordings], device=self.owners.device)
         return self[keeps[self.owners]]

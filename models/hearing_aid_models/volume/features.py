@@ -26,7 +26,7 @@ class CoherentLevels:
     distortion_db: np.ndarray
 
     @classmethod
-    def of(cls, clean: Audio, noisy: Audio) -> "CoherentLevels":
+    def of(cls, clean: Audio, noisy: Audio) -> CoherentLevels:
         """Unlike Kates and Arehart, Zhou et al. sort the segments by the energy of the noisy sound."""
         clean_cut, noisy_cut = (segments.cut(sound.samples[:, 0], sound.rate_hz) for sound in (clean, noisy))
         spectra = segments.Predictors(segments.spectra(clean_cut)), segments.spectra(noisy_cut)

@@ -29,7 +29,7 @@ class VolumeLearner:
         terms = self._terms(with_audiogram(modulation_and_level(sound), audiogram)[None])[0]
         return float(terms[1] + (0 if self.correction is None else terms @ self.correction))
 
-    def personalised(self, inputs: np.ndarray, chosen_db: np.ndarray) -> tuple["VolumeLearner", float]:
+    def personalised(self, inputs: np.ndarray, chosen_db: np.ndarray) -> tuple[VolumeLearner, float]:
         """The learner for a wearer who made these choices, and its leave-one-out MSE.
 
         It is a ridge regression, so that a short log moves the offset and the slope with level, and only a

@@ -181,11 +181,11 @@ def rescore(
         typer.echo(f"These opt-in scenarios were not rescored, and have no baseline until you act:\n{told}")
 
 
-def _store(project: "Project", aid: str, rig: str | None) -> "BaselineStore":
+def _store(project: Project, aid: str, rig: str | None) -> BaselineStore:
     return project.baselines(project.aid(aid), project.group(project.choose_rigs([rig] if rig else [])[0]))
 
 
-def _plan(aid: str, rig: str | None) -> "Plan":
+def _plan(aid: str, rig: str | None) -> Plan:
     from hearing_aid.project.config import load_project
     from hearing_aid.project.scenario_files import load_scenarios
     from hearing_aid.runs.plan import Plan
@@ -196,7 +196,7 @@ def _plan(aid: str, rig: str | None) -> "Plan":
     return Plan(project, project.aid(aid), load_scenarios(project, BUILT_IN), rigs, seed=0)
 
 
-def _show(store: "BaselineStore", scenarios: Sequence[str], quantities: Sequence["Quantity"]) -> None:
+def _show(store: BaselineStore, scenarios: Sequence[str], quantities: Sequence[Quantity]) -> None:
     from hearing_aid.baselines.summary import history
     from hearing_aid.files.toml import suggestion
 
@@ -217,8 +217,8 @@ def _show(store: "BaselineStore", scenarios: Sequence[str], quantities: Sequence
 
 
 def _print_changes(
-    quantities: Sequence["Quantity"],
-    cases: Sequence[tuple[str, str, Sequence["TakeRecord"], Sequence["TakeRecord"]]],
+    quantities: Sequence[Quantity],
+    cases: Sequence[tuple[str, str, Sequence[TakeRecord], Sequence[TakeRecord]]],
 ) -> None:
     """Each case has its name, a note, and its takes before and after."""
     from hearing_aid.baselines.summary import changes

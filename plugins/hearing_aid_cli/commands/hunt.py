@@ -57,7 +57,7 @@ def hunt(
     typer.echo(f"Found nothing.{doubt} A longer hunt, or another seed, tries more cases.")
 
 
-def _tell(finding: "Finding", old: "Plan", new: "Plan") -> None:
+def _tell(finding: Finding, old: Plan, new: Plan) -> None:
     from hearing_aid.hunt.proof import NIGHTS
     from hearing_aid.runs.plan import shell_line
     from hearing_aid_reports.run_report import write_run_report

@@ -52,7 +52,7 @@ def review(
     typer.echo(f"Review page: {write_review_page(subject, out, questions, command)}")
 
 
-def _subject(source: Path, labels: Path | None) -> "Subject":
+def _subject(source: Path, labels: Path | None) -> Subject:
     from pydantic import TypeAdapter
 
     from hearing_aid.audio.events import Event
@@ -76,7 +76,7 @@ def _subject(source: Path, labels: Path | None) -> "Subject":
     return folder_subject(f"the recordings in {source.resolve().name}", find_recordings([source]), annotated)
 
 
-def _sum_up(subject: "Subject", answers: Path, folder: Path | None) -> None:
+def _sum_up(subject: Subject, answers: Path, folder: Path | None) -> None:
     from hearing_aid.review.answers import read_review
     from hearing_aid.review.export import export
     from hearing_aid.review.summary import summary

@@ -108,7 +108,7 @@ def check(
     raise typer.Exit(int(failed))
 
 
-def _only_rig(project: "Project", named: str | None) -> str:
+def _only_rig(project: Project, named: str | None) -> str:
     names = project.choose_rigs([named] if named else [])
     if len(names) > 1:
         raise HearingAidError(f"Name the rig: {', '.join(names)}.")

@@ -73,7 +73,7 @@ class _Ear(Activity):
         own = [event.shifted(-stretch.first_frame * FRAME_S) for event in events]
         self.howling = to_mask(own, len(self.power), "howl", EARS[index])
 
-    def resembles(self, other: "_Ear") -> bool:
+    def resembles(self, other: _Ear) -> bool:
         lags = find_lags(self.power[None], other.power, -BLOCK_FRAMES, BLOCK_FRAMES)
         return lags[0][1] >= 0.5 or (self.lively and _same_drone(self.power, other.power))
 

@@ -26,7 +26,7 @@ from hearing_aid.rigs.protocols import Mover
 
 def open_aid_control(
     settings: AidControlSettings, root: Path, ears: Sequence[Ear] = EARS
-) -> "RequestControl | OperatorControl | _Guarded":
+) -> RequestControl | OperatorControl | _Guarded:
     """Open the driver of the aids that sit in these ears."""
     if settings.driver == "operator":
         return OperatorControl(ears)
@@ -43,7 +43,7 @@ def open_mover(settings: MoverSettings, root: Path) -> Mover:
     return _open_installed("hearing_aid.movement", settings, root)
 
 
-def _open_installed(group: str, settings: DriverSettings, root: Path) -> "_Guarded":
+def _open_installed(group: str, settings: DriverSettings, root: Path) -> _Guarded:
     installed = entry_points(group=group)
     if settings.driver not in installed.names:
         known = ", ".join(["command", "serial", "operator", *sorted(installed.names)])
