@@ -13,7 +13,7 @@ def summary_lines(run: RunRecord) -> list[tuple[str, str | None]]:
             (item.name, item.status, *(figures(one, item.judged_takes) for one in shown), _note(item, run))
         )
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    table = ["  ".join(map(str.ljust, row, widths, strict=False)).rstrip() for row in rows]
+    table = ["  ".join(map(str.ljust, row, widths, strict=True)).rstrip() for row in rows]
     lines: list[tuple[str, str | None]] = list(
         zip(table, [None, *(item.verdict for item in run.items)], strict=True)
     )
