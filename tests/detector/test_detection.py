@@ -86,8 +86,7 @@ def test_how_it_was_recorded_hardly_matters(detector, change):
             before + metrics.confusion(truth, found[0]),
             after + metrics.confusion(truth, found[1]),
         )
-    # In so small a set, one borderline event moves the score by 0.02.
-    assert metrics.mcc(after) == pytest.approx(metrics.mcc(before), abs=0.05)
+    assert metrics.mcc(after) == pytest.approx(metrics.mcc(before), abs=0.02)
 
 
 @pytest.mark.parametrize("channels", [[0, 1], [0], [0, 0]], ids=["two ears", "mono", "one ear twice"])

@@ -21,7 +21,9 @@ def test_frame_scores_agree_with_scikit_learn(pairs):
     assert (ours.mcc or 0) == pytest.approx(oracle.matthews_corrcoef(truth, said), abs=1e-12)
     assert (ours.mcc is None) == (len(set(truth)) == 1 or len(set(said)) == 1)
     per_class = np.array([[r.precision, r.recall, r.f1] for r in ours.per_class.values()], dtype=float)
-    theirs = oracle.precision_recall_fscore_support(truth, said, labels=range(4), zero_division=np.nan)
+    theirs = oracle.precision_recall_fscore_support(
+        truth, said, labels=range(4), average=None, zero_division=np.nan
+    )
     np.testing.assert_allclose(per_class.T, theirs[:3])
     precision, recall, *_ = oracle.precision_recall_fscore_support(truth, said, average="macro")
     f1 = 2 * precision * recall / (precision + recall) if precision else 0

@@ -2,9 +2,10 @@
 
 import pytest
 
+from hearing_aid.audio import write_audio
 from hearing_aid.records.seeds import seating_of
 from hearing_aid.runs.player import Player
-from support.lab import Lab
+from support.lab import Lab, noise
 
 AIDS = """
 [aids.pumping]
@@ -70,7 +71,8 @@ def test_doubt_adds_takes_and_a_replay_and_a_resume_agree(own, monkeypatch):
 
 
 def test_a_first_run_reseats_the_aids_and_a_later_run_says_that_it_did_not(own):
-    own.write("scenarios/wind.toml", 'audio = "wind.flac"\nmovements = [{start_s = 0.6, hold_s = 0.3}]')
+    write_audio(own.root / "scenarios/wind.flac", noise(1, seconds=3))
+    own.write("scenarios/wind.toml", 'audio = "wind.flac"\nmovements = [{start_s = 1, hold_s = 0.6}]')
     first = own.pytest("-k", "wind")
     assert len({seating_of(take.seed) for take in first.items["wind"].takes}) >= 4
     assert "MAY GO RED" not in own.accept(first)

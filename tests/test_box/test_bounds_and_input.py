@@ -27,6 +27,7 @@ THD, GAIN = "thd_800_percent", "full_on_gain_db"
 
 def take(readings):
     return TakeRecord.model_construct(
+        seed=0,
         repeat=1,
         attempt=1,
         started=datetime.now(UTC),

@@ -23,22 +23,19 @@ class Played:
 
     _last: ClassVar[Played | None] = None
 
-    def __init__(self, stimulus: Audio, programme_s: tuple[float, float]) -> None:
-        self.stimulus = Audio(stimulus.samples.copy(), stimulus.rate_hz)
-        self.programme_s = programme_s
-        self.power = power_spectrogram(stimulus)[0]
-        """Shaped (frames, bins)."""
+    def __init__(self, take: Take) -> None:
+        self.stimulus = Audio(take.stimulus.samples.copy(), take.stimulus.rate_hz)
+        self.programme_s, self._recorded_at_hz = take.programme_s, take.recording.rate_hz
+        self.power = power_spectrogram(self.stimulus.resampled(self._recorded_at_hz))[0]
+        """Shaped (frames, bins). It is taken at the recording's rate, so that tones have the same skirts."""
         self.power.flags.writeable = False
 
     @classmethod
     def of(cls, take: Take) -> Played:
-        last = cls._last
-        alike = last and (last.stimulus.rate_hz, last.programme_s) == (
-            take.stimulus.rate_hz,
-            take.programme_s,
-        )
+        last, wanted = cls._last, (take.stimulus.rate_hz, take.recording.rate_hz, take.programme_s)
+        alike = last and (last.stimulus.rate_hz, last._recorded_at_hz, last.programme_s) == wanted
         if not (last and alike and np.array_equal(last.stimulus.samples, take.stimulus.samples)):
-            last = cls._last = cls(take.stimulus, take.programme_s)
+            last = cls._last = cls(take)
         return last
 
     @cached_property

@@ -11,7 +11,7 @@ import numpy as np
 
 from hearing_aid.alignment import SEARCH_FRAMES, find_lags
 from hearing_aid.analysis.aligned import AlignedTake
-from hearing_aid.audio import Sound
+from hearing_aid.audio import Audio, Sound
 from hearing_aid.audio.events import FRAME_S, Event, frame_count
 from hearing_aid.audio.spectra import audible_bins, power_spectrogram, read_padded
 
@@ -117,18 +117,20 @@ def read_stretch(
     own = slice(start - first, stop - first)
     if reference is None:
         return Stretch(recording, reference, first, own, audible, None, [])
-    played, lags = _aligned_reference(reference, audible[..., :STRETCH_BINS], first, known_lag)
+    played, lags = _aligned_reference(
+        reference, recording.rate_hz, audible[..., :STRETCH_BINS], first, known_lag
+    )
     return Stretch(recording, reference, first, own, audible, played, lags)
 
 
 def _aligned_reference(
-    reference: Sound, heard: np.ndarray, first: int, known_lag: float | None
+    reference: Sound, rate_hz: int, heard: np.ndarray, first: int, known_lag: float | None
 ) -> tuple[np.ndarray, list[tuple[float, float]]]:
     frames, centre = heard.shape[1], round(known_lag or 0)
     for reach in (SEARCH_FRAMES,) if known_lag is None else (_NEAR_FRAMES, SEARCH_FRAMES):
         offset = max(first - centre - reach, 0)
         end = min(first + frames - centre + reach, frame_count(reference.length / reference.rate_hz) + 1)
-        played = power_spectrogram(reference, offset, max(end - offset, 4), STRETCH_BINS)
+        played = _power_at(rate_hz, reference, offset, max(end - offset, 4))
         played = played[0] if len(played) == 1 else played.mean(axis=0)
         shift = first - offset
         lags = find_lags(heard, played, centre - reach - shift, centre + reach - shift)
@@ -143,6 +145,15 @@ def _aligned_reference(
     for out, (lag, _) in zip(aligned, lags, strict=True):
         _add_delayed(out, played, lag - shift)
     return aligned, lags
+
+
+def _power_at(rate_hz: int, sound: Sound, first: int, frames: int) -> np.ndarray:
+    """Transform at the recording's rate. At another, a tone has other skirts, which pass for howl."""
+    if sound.rate_hz == rate_hz:
+        return power_spectrogram(sound, first, frames, STRETCH_BINS)
+    start, stop = (round(frame * FRAME_S * sound.rate_hz) for frame in (first - 2, first + frames + 2))
+    piece = Audio(read_padded(sound, start, stop).T, sound.rate_hz)
+    return power_spectrogram(piece.resampled(rate_hz), 2, frames, STRETCH_BINS)
 
 
 def _settled(found: tuple[float, float], best_lag: float, best_confidence: float) -> tuple[float, float]:

@@ -20,7 +20,8 @@ STEP = LIMIT / 127
 """Planes are kept as bytes, in steps of about half a decibel."""
 ABSENT, PRESENT, IN_SOME_EAR, UNKNOWN = range(4)
 _EXCERPT_FRAMES = frame_count(15)
-_MONO_SHARE = 0.35
+_MONO_SHARE = {True: 0.35, False: 0.6}
+"""With a reference, and without. A mono recording with no reference is by far the hardest."""
 _MOST_SPEED_CHANGE = 0.12
 
 
@@ -46,7 +47,7 @@ class Excerpts(torch.utils.data.Dataset):
         reference = _faster(chosen.reference, speed) if self._guided and chosen.reference else None
         stretch = read_stretch(_faster(chosen.audio, speed), reference, start, start + _EXCERPT_FRAMES)
         heard, others = stretch.heard, other_ears(stretch.heard)
-        paired = bool(rng.random() > _MONO_SHARE and others.any())
+        paired = bool(rng.random() > _MONO_SHARE[self._guided] and others.any())
         played = others * np.float32(paired) if stretch.played is None else stretch.played
         planes, *rest = inputs_of(heard, played, paired)[1]
         compact = [planes.div_(STEP).round_().to(torch.int8), *(one.half() for one in rest)]
