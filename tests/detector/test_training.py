@@ -118,8 +118,8 @@ def test_blending_averages_the_weights_and_moves_each_kinds_threshold():
     start, tuned, shipped = (load_detector().networks["guided"] for _ in range(3))
     tuned.head.weight.data *= 3
     blend(start, tuned, 0.5, (1, -2))
-    torch.testing.assert_close(start.head.weight, 2 * shipped.head.weight)
-    assert (start.head.bias - shipped.head.bias).tolist() == pytest.approx([1, -2] * 4, abs=1e-5)
+    torch.testing.assert_close(tuned.head.weight, 2 * shipped.head.weight)
+    assert (tuned.head.bias - shipped.head.bias).tolist() == pytest.approx([1, -2] * 4, abs=1e-5)
 
 
 def test_no_source_is_on_both_sides_of_the_split(simulated, tmp_path):
