@@ -18,7 +18,7 @@ from hearing_aid_models.detector.network import Network
 from hearing_aid_models.detector.optimiser import Optimiser
 
 _REPORTS = 20
-_DRAWS_PER_EXCERPT = {"cpu": 4, "cuda": 96}
+_DRAWS_PER_EXCERPT = {"cpu": 4, "cuda": 64}
 """Reading is slow, so crops are used again. But a network soon learns a CPU's small pool by heart."""
 
 
@@ -85,14 +85,14 @@ def _batches(
 ) -> Iterator[tuple[Inputs, torch.Tensor]]:
     """Batches from a pool that is refilled between them, after a head start that mixes it."""
     on_gpu = device.type == "cuda"
-    pool = Pool(torch.cuda.mem_get_info()[0] // 4 if on_gpu else 1_000_000_000, device)
+    pool = Pool(torch.cuda.mem_get_info()[0] // 8 if on_gpu else 1_000_000_000, device)
     head_start, per_step = min(schedule.steps // 8, 300), schedule.batch / _DRAWS_PER_EXCERPT[device.type]
     first, read = math.floor(first_step * per_step), 0
     loader = torch.utils.data.DataLoader(
         excerpts,
         batch_size=None,
         sampler=itertools.count(first),
-        num_workers=min((os.cpu_count() or 1) // 2, 7) if on_gpu else 0,
+        num_workers=min((os.cpu_count() or 1) // 2, 4) if on_gpu else 0,
         pin_memory=on_gpu,
     )
     loaded = iter(loader)
