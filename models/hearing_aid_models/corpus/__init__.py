@@ -8,7 +8,7 @@
 - Loops: from always stable to howling for the whole take; a fifth ring over a broad band; both ears sometimes
   share a path. Most obstacles also shade the ear.
 - Other devices: a sixth of the takes have a plain amplifier that runs away, pulses, holds a faint tone or
-  howls in a hall. Its howl is labelled from 150 Hz up. Another sixth have only a microphone.
+  builds up in a hall. Its howl is labelled from 150 Hz up. Another sixth have only a microphone.
 - A third of the aids are in a test box, with no room and no foreign sound. Many have too eager a canceller.
 - Rooms and rigs: none, or up to 3.5 s of reverberation with echoes; distorting loudspeakers, clock drift,
   overload, a lossy codec.

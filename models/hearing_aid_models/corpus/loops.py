@@ -1,6 +1,6 @@
 """Plain amplifiers in a feedback loop, for howl that the built-in aid does not make.
 
-They run away and clip, pulse as a guard cuts their gain, hold a faint tone, or howl low or in a hall.
+They run away and clip, pulse as a guard cuts their gain, hold a faint tone, howl low, or build up in a hall.
 """
 
 from typing import NamedTuple
@@ -61,8 +61,10 @@ def amplified(sound: np.ndarray, rate_hz: int, with_feedback: bool, rng: Rng) ->
 
 
 def _random_loop(length: int, rate_hz: int, rng: Rng) -> Loop:
-    in_a_hall, low = rng.random() < 0.4, rng.random() < 0.25
-    delay_s = log_uniform(rng, 0.008, 0.3) if in_a_hall else log_uniform(rng, 0.002, 0.02)
+    kind = rng.choice(["limited", "runaway", "pulsing", "creeping"], p=[0.4, 0.15, 0.2, 0.25])
+    creeps = kind == "creeping"
+    in_a_hall, low = creeps or rng.random() < 0.4, rng.random() < 0.25
+    delay_s = log_uniform(rng, *((0.03 if creeps else 0.008, 0.3) if in_a_hall else (0.002, 0.02)))
     later_s = np.r_[0, rng.exponential(0.02, rng.integers(1, 16) * in_a_hall)]
     delays = ((delay_s + later_s) * rate_hz).astype(np.int64)
     echoes = rng.standard_normal(len(delays)) * np.exp(-later_s / 0.03)
@@ -73,12 +75,14 @@ def _random_loop(length: int, rate_hz: int, rng: Rng) -> Loop:
     ]
     path = np.fft.rfft(np.bincount(delays, echoes), 1 << 14)
     path *= sum(signal.freqz(*one, len(path), include_nyquist=True)[1] for one in filters)
-    kind = rng.choice(["limited", "runaway", "pulsing"], p=[0.5, 0.25, 0.25])
+    gain = _random_gain(length, rate_hz, rng)
+    if creeps:  # The loop is barely unstable, so its echoes grow by a few decibels a second.
+        gain[:] = 10 ** (rng.uniform(0.5, 8) * delay_s / 20)
     return Loop(
         delays,
         echoes / np.abs(path).max(),
         np.array([(b[0], a[1], a[2]) for b, a in filters]),
-        _random_gain(length, rate_hz, rng),
+        gain,
         ceiling=log_uniform(rng, 1.5 if low else 0.15, 40) if kind == "limited" else _NEVER,
         guard_level=log_uniform(rng, 3, 30) if kind == "pulsing" else _NEVER,
         guard_cut=log_uniform(rng, 0.03, 0.4),

@@ -61,9 +61,7 @@ class FineSpectra:
         centres = _GROUP_BINS * (1 + np.arange(len(groups)))
         return power / np.interp(np.arange(len(power)), centres, np.sort(groups)[:, _STRONG_RANK])
 
-    def steady_tones(
-        self, channel: int, steadiness: float, sure_prominence: float = 40, least_prominence: float = 10
-    ) -> list[Tone]:
+    def steady_tones(self, channel: int, steadiness: float, sure_prominence: float = 40) -> list[Tone]:
         """Return the tones in the network's band that are not far under the rest of the sound.
 
         `steadiness` is the least ratio of its weak moments to its median. Ringing noise has about 0.15.
@@ -71,7 +69,7 @@ class FineSpectra:
         power, prominence = self.power(channel, 0.2), self.prominence(channel, 0.2)
         steady = self.power(channel, 0.1) > steadiness * self.power(channel, 0.5)
         steady |= prominence > sure_prominence
-        steady &= (prominence > least_prominence) & (power > self.ranked[channel].mean(axis=1).sum() / 240)
+        steady &= (prominence > 10) & (power > self.ranked[channel].mean(axis=1).sum() / 240)
         steady[1:-1] &= (power[1:-1] >= power[:-2]) & (power[1:-1] > power[2:])
         steady[: round(500 / self.bin_hz)] = steady[round(STRETCH_BINS * BIN_HZ / self.bin_hz) :] = False
         return [Tone(k * self.bin_hz, power[k], prominence[k]) for k in np.flatnonzero(steady)]
@@ -113,7 +111,7 @@ def _unexplained(stretch: Stretch, part: tuple[int, int]) -> Iterator[tuple[int,
             played = FineSpectra(stretch.reference, start_s - lag_s, end_s - lag_s, _CLOSE_LOOK)
             channels = range(stretch.reference.channels)
             tones = [tone for tone in tones if not any(played.holds(one, tone) for one in channels)]
-        elif tones and _is_chord(heard.steady_tones(ear, 0.38, np.inf, least_prominence=3)):
+        elif tones and _is_chord(tones):
             # A chord is taken for the programme, unless only one ear has it.
             tones = [tone for tone in tones if stretch.paired and not heard.holds(1 - ear, tone)]
         yield from ((ear, tone) for tone in tones)
