@@ -45,11 +45,12 @@ class Firmware:
 
     With `card`, each night has a latency of its own that no witness shows, as on a real sound card, and
     nobody reseats the aids for extra takes. With `fixed`, every scenario of a night gets that many takes,
-    which are judged by the same rules and against the same baseline.
+    which are judged by the same rules and against the same baseline. With `hasty`, a scenario ends after its
+    first take unless that leaves doubt.
     """
 
-    def __init__(self, aid, family, folder, limits=None, card=False, fixed=None):
-        self._card, self._fixed = card, fixed
+    def __init__(self, aid, family, folder, limits=None, card=False, fixed=None, hasty=False):
+        self._card, self._fixed, self._hasty = card, fixed, hasty
         aids = {"aid": {"audiogram": "N3", "baseline": family} | aid}
         tables = {"rigs": {"simulator": {"simulated": True}}, "aids": aids, "limits": limits or {}}
         self.project = Project(folder / "hearing-aid.toml", Settings.model_validate(tables))
@@ -117,9 +118,8 @@ class Firmware:
         return judged.model_copy(update={"takes": with_levels})
 
     def totals(self, case, item):
-        return (
-            [self._fixed] if self._fixed else take_totals(case.scenario, Limits.model_validate(item.limits))
-        )
+        totals = take_totals(case.scenario, Limits.model_validate(item.limits))
+        return [self._fixed] if self._fixed else [1] * self._hasty + totals
 
     def close(self):
         if self._opened:

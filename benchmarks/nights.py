@@ -31,6 +31,7 @@ class Family:
     def __init__(self, options):
         self.name, self.folder, self.card = options.family, options.keep, options.card
         self.limits = NO_CEILINGS if self.name in ("erratic", "other") else {}
+        self.rule = {"fixed": options.fixed, "hasty": options.hasty}
         self.standard = {"simulated": {}}
         if self.name != "built-in":
             library = options.library or self.folder / "aid.so"
@@ -40,11 +41,11 @@ class Family:
             build = {"library": str(library.resolve()), "rate_hz": 24000, "block": 32, "settings": settings}
             self.standard = {"build": build} | ({"audiogram": options.audiogram} if options.audiogram else {})
 
-    def firmware(self, fixed=None, **aid):
+    def firmware(self, rule=None, **aid):
         if "build" in aid:
             aid["build"] = self.standard["build"] | aid["build"]
         name = self.name + "-card" * self.card
-        return closing(Firmware(self.standard | aid, name, self.folder, self.limits, self.card, fixed))
+        return closing(Firmware(self.standard | aid, name, self.folder, self.limits, self.card, **rule or {}))
 
     def with_settings(self, settings):
         return {"build": {"settings": f"{self.standard['build']['settings']} {settings}".strip()}}
@@ -73,9 +74,9 @@ class Family:
         }
 
 
-def nights(family, title, aid, seeds, fixed):
+def nights(family, title, aid, seeds):
     reds, gates, lengths_s, howls = 0, Counter(), [], []
-    with family.firmware(fixed, **aid) as firmware:
+    with family.firmware(family.rule, **aid) as firmware:
         for seed in seeds:
             items = firmware.night(seed)
             reds += any(item.verdict != "passed" for item in items)
@@ -95,7 +96,7 @@ def faults(family, catalogue, seed):
     outcomes = Counter()
     for name, table in catalogue.items():
         wanted = set(table.pop("gates"))
-        with family.firmware(**table) as firmware:
+        with family.firmware(family.rule, **table) as firmware:
             firmware.cases.sort(key=lambda case: [*FIRST, case.name].index(case.name))
             items = firmware.night(seed, lambda item, wanted=wanted: bool(failed_gates([item]) & wanted))
         failed = failed_gates(items)
@@ -119,11 +120,11 @@ def main(options):
     )
     seeds = range(options.seed, options.seed + options.nights)
     if options.what == "unchanged":
-        nights(family, "unchanged", {}, seeds, options.fixed)
+        nights(family, "unchanged", {}, seeds)
     elif options.what == "changed":
         for title, aid in family.changes().items():
             if options.only in title:
-                nights(family, title, aid, seeds, options.fixed)
+                nights(family, title, aid, seeds)
     else:
         catalogue = (
             tomllib.loads(options.catalogue.read_text("utf-8")) if options.catalogue else family.faults()
@@ -142,6 +143,7 @@ if __name__ == "__main__":
     parser.add_argument("--baseline", type=int, nargs="+", default=range(4), help="The seeds of its runs.")
     parser.add_argument("--only", default="", help="A part of the names of the changes or faults to try.")
     parser.add_argument("--fixed", type=int, help="Play so many takes of each scenario, and add none.")
+    parser.add_argument("--hasty", action="store_true", help="Stop after one take, unless it leaves doubt.")
     parser.add_argument("--catalogue", type=Path)
     parser.add_argument("--library", type=Path, help="The build of the family `other`.")
     parser.add_argument("--audiogram", help="What that build is fitted to.")

@@ -1,9 +1,9 @@
 import pytest
 
-from hearing_aid.analysis.measures.artefacts import HOWL
+from hearing_aid.analysis.measures.artefacts import ALPHA, HOWL
 from hearing_aid.analysis.measures.delay import DELAY
 from hearing_aid.analysis.measures.output import OUTPUT
-from hearing_aid.gates.compare import Pair
+from hearing_aid.gates.compare import Check, Pair, compare
 from hearing_aid.gates.judging import Judging
 from hearing_aid.gates.pooled import judge_pooled
 from hearing_aid.gates.quantity import judge_quantity
@@ -64,11 +64,11 @@ def test_a_first_run_plays_on_only_while_its_takes_disagree(judge):
 
 
 def test_a_simulated_first_run_that_howls_plays_on_until_it_has_three_seatings(judge):
-    def seated(*seatings):
+    def howling(*seatings):
         return [take(howl(1, 0.1)).model_copy(update={"seed": one << 32}) for one in seatings]
 
-    assert judge(None, seated(1, 1)) == ("invalid", True)
-    assert judge(None, seated(1, 1, 2, 3)) == ("invalid", False)
+    assert judge(None, howling(1, 1)) == ("invalid", True)
+    assert judge(None, howling(1, 1, 2, 3)) == ("invalid", False)
 
 
 @pytest.mark.parametrize(("seatings", "verdict"), [([0, 0, 1, 2, 3], "passed"), ([0] * 5, "failed")])
@@ -82,6 +82,34 @@ def test_the_seatings_of_one_run_widen_the_pooled_limit(tmp_path, seatings, verd
         write(store, takes, name)
     items = [judged(item([take(alpha(1, 1.35))] * 2, name), store) for name in names]
     assert judge_pooled(items, names, Limits(), Judging(store, TABLE)).verdict == verdict
+
+
+def seated(*alphas_s):
+    """One run, of which the first two takes share a seating."""
+    return [
+        take(*[alpha(1, time_s)] * bool(time_s)).model_copy(
+            update={"seed": max(repeat - 2, 0) << 32, "repeat": repeat}
+        )
+        for repeat, time_s in enumerate(alphas_s, 1)
+    ]
+
+
+def allowed_change(*baselines):
+    quantity = ALPHA.quantities[0].model_copy(update={"margin_percent": 0})
+    pairs = [Pair([CLEAN], takes) for takes in baselines]
+    result = compare(Check(quantity, "left"), pairs, risk=0.5)
+    return result.limit - result.baseline
+
+
+def test_a_few_seatings_widen_the_limit_more_than_many_of_the_same_spread():
+    few, many = (seated(1, 1, *[0.7, 1.3] * count) for count in (1, 10))
+    assert allowed_change(few) > 1.3 * allowed_change(many)
+
+
+def test_a_case_that_never_varies_does_not_hide_the_seatings_of_the_others():
+    varied = seated(1, 1, 0.5, 1.5, 0.5, 1.5)
+    assert allowed_change(varied, seated(0, 0)) == allowed_change(varied, seated(*[0] * 6))
+    assert allowed_change(varied, seated(0, 0)) > 1.5 * allowed_change(seated(0, 0))
 
 
 def test_still_cases_learn_their_habits_only_from_each_other(tmp_path):

@@ -19,8 +19,9 @@ POWER = 0.99
 """A change counts as detectable if it would fail this share of runs."""
 MOST_ERRORS = 4
 """With few baseline takes Student's t is huge. So chance never adds more standard errors to the margin."""
-SEATING_SPREADS = 1.5
-"""The repeats of a run share one seating, so more of them cannot average it away. It adds to the margin."""
+SEATINGS_COVERED = 0.93
+"""The repeats of a run share one seating, so more of them cannot average it away. The margin begins where
+this share of seatings ends."""
 FEWEST_SEATINGS = 3
 
 
@@ -162,7 +163,7 @@ def compare(check: Check, pairs: Sequence[Pair], risk: float) -> GateResult | No
     margin = check.margin_from(baseline, min(pair.programme_s for pair in pairs))
     chance, error, run_error = _chance_change(samples, risk)
     allowed = min(max(chance, margin), margin + MOST_ERRORS * error)
-    allowed = max(allowed, margin + SEATING_SPREADS * _seating_spread(check, pairs))
+    allowed = max(allowed, margin + _seating_change(check, pairs))
     if quantity.wild:
         reach = max(worse * (one - baseline) for pair in pairs for one in pair.values(check)[1])
         allowed = max(allowed, margin + 2 * reach)
@@ -253,18 +254,19 @@ def _variance(values: Sequence[float]) -> float:
     return math.dist(values, [mean] * len(values)) ** 2 / max(len(values) - 1, 1)
 
 
-def _seating_spread(check: Check, pairs: Sequence[Pair]) -> float:
-    """Return the standard deviation of the baseline's mean from one seating to another, if it shows that."""
+def _seating_change(check: Check, pairs: Sequence[Pair]) -> float:
+    """Return how far a new seating may move the mean, if the baseline shows that. A few show it poorly."""
     cases = [
         {key: fmean(values[at] for at in indices) for key, indices in pair.baseline_seatings.items()}
         for pair in pairs
-        if len(values := pair.values(check)[1])
-        == len(pair.baseline)
-        > len(pair.baseline_seatings)
-        >= FEWEST_SEATINGS
+        if len(values := pair.values(check)[1]) == len(pair.baseline) > len(pair.baseline_seatings)
+        and len(set(values)) > 1  # A case that never howls would only leave fewer seatings in common.
     ]
     shared = [key for key in cases[0] if all(key in case for case in cases)] if cases else []
-    return math.sqrt(_variance([sum(case[key] for case in cases) / len(pairs) for key in shared]))
+    if len(shared) < FEWEST_SEATINGS:
+        return 0
+    variance = _variance([sum(case[key] for case in cases) / len(pairs) for key in shared])
+    return float(stdtrit(len(shared) - 1, SEATINGS_COVERED)) * math.sqrt(variance * (1 + 1 / len(shared)))
 
 
 def _chance_change(samples: Sequence[_Sample], risk: float) -> tuple[float, float, float]:
