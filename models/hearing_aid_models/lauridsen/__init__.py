@@ -3,7 +3,7 @@
 It reads log power spectra of both ears at 20 kHz (Hann 256, hop 128), over 15 frames and with no reference.
 PCA whitens 3,870 dimensions to 387. There are 1,024 hidden units, four classes, and a median filter of 9
 frames. Training uses SGD with median-frequency class weights, and keeps the epoch with the least validation
-loss. That is the first epoch, probably because the frames of one take are so alike that it learns them.
+loss. That is the first epoch, and docs/figures/lauridsen.md says why.
 
 We depart from his report in these ways:
 
