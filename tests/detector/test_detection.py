@@ -15,7 +15,10 @@ from hearing_aid.project.design import AidDesign, Canceller, Modulation
 from hearing_aid.records.movement import Movement
 from hearing_aid.simulator.acoustics import synthetic_room
 from hearing_aid.simulator.takes import simulate
+from hearing_aid_models.corpus.look_alikes import laboratory_signal
 from hearing_aid_models.corpus.loops import amplified
+from hearing_aid_models.corpus.noises import pump
+from hearing_aid_models.corpus.sounds import unit
 from hearing_aid_models.detector.weights import load_networks, save_networks
 from hearing_aid_models.loading import SHIPPED, load_detector
 from hearing_aid_scenarios import BUILT_IN, FROZEN_SET
@@ -141,6 +144,17 @@ def test_a_sweep_from_a_poor_loudspeaker_in_a_room_is_hardly_marked(detector):
     heard = signal.fftconvolve(np.tanh(sweep + 0.2), synthetic_room(0.7, 0, 20_000, rng))[:120_000]
     events = detector.detect(Audio(heard + rng.normal(0, 0.002, 120_000), 20_000), Audio(sweep, 20_000))
     assert np.mean(metrics.classes(events, FRAMES) > 0) < 0.05
+
+
+@pytest.mark.parametrize("make", [laboratory_signal, pump])
+def test_a_microphone_that_hears_test_signals_or_a_pump_is_mostly_clean_with_no_reference(detector, make):
+    marked = []
+    for seed in range(20):
+        rng = np.random.default_rng(seed)
+        heard, _ = amplified(unit(make(120_000, 20_000, rng)), 20_000, False, rng)
+        marked.append(metrics.classes(detector.detect(Audio(heard.samples[:, 0], 20_000), None), FRAMES) > 0)
+    # A few of these hold one steady tone, which nothing tells from a howl.
+    assert np.count_nonzero(np.mean(marked, axis=1) < 0.05) >= 15
 
 
 @pytest.mark.parametrize("reference", [voice(), None], ids=["guided", "blind"])
