@@ -27,7 +27,7 @@ def test_a_pure_tone_is_never_taught_as_foreign_sound(tmp_path):
 
 def test_a_plain_loop_is_labelled_where_feedback_makes_it_far_louder():
     sound, loud = np.random.default_rng(0).standard_normal(64_000, dtype=np.float32), []
-    for seed in range(10):
+    for seed in range(40):
         (closed, howls), (opened, none) = (
             amplified(sound, 20_000, feedback, np.random.default_rng(seed)) for feedback in (True, False)
         )
