@@ -18,7 +18,7 @@ from hearing_aid_models.detector.network import Network
 from hearing_aid_models.detector.optimiser import Optimiser
 
 _REPORTS = 20
-_DRAWS_PER_EXCERPT = {"cpu": 4, "cuda": 32}
+_DRAWS_PER_EXCERPT = {"cpu": 4, "cuda": 64}
 """Reading is slow, so crops are used again. But a network soon learns a CPU's small pool by heart."""
 
 
@@ -92,7 +92,7 @@ def _batches(
         excerpts,
         batch_size=None,
         sampler=itertools.count(first),
-        num_workers=min((os.cpu_count() or 1) // 2, 6) if on_gpu else 0,
+        num_workers=min((os.cpu_count() or 1) // 2, 4) if on_gpu else 0,
         pin_memory=on_gpu,
     )
     loaded = iter(loader)
