@@ -112,6 +112,13 @@ def test_a_case_that_never_varies_does_not_hide_the_seatings_of_the_others():
     assert allowed_change(varied, seated(0, 0)) > 1.5 * allowed_change(seated(0, 0))
 
 
+def test_a_case_with_one_seating_does_not_hide_the_seatings_of_the_others():
+    varied = seated(1, 1, 0.5, 1.5, 0.5, 1.5)
+    assert allowed_change(varied, seated(0.1, 0.2)) == pytest.approx(
+        allowed_change(varied, seated(0, 0)), abs=0.001
+    )
+
+
 def test_still_cases_learn_their_habits_only_from_each_other(tmp_path):
     store = store_in(tmp_path)
     write(store, [CLEAN, take(howl(1, 0.1))], "still")

@@ -259,7 +259,10 @@ def _seating_change(check: Check, pairs: Sequence[Pair]) -> float:
     cases = [
         {key: fmean(values[at] for at in indices) for key, indices in pair.baseline_seatings.items()}
         for pair in pairs
-        if len(values := pair.values(check)[1]) == len(pair.baseline) > len(pair.baseline_seatings)
+        if len(values := pair.values(check)[1])
+        == len(pair.baseline)
+        > len(pair.baseline_seatings)
+        >= FEWEST_SEATINGS
         and len(set(values)) > 1  # A case that never howls would only leave fewer seatings in common.
     ]
     shared = [key for key in cases[0] if all(key in case for case in cases)] if cases else []
