@@ -146,8 +146,8 @@ def test_a_sweep_from_a_poor_loudspeaker_in_a_room_is_hardly_marked(detector):
     assert np.mean(metrics.classes(events, FRAMES) > 0) < 0.05
 
 
-@pytest.mark.parametrize("make", [laboratory_signal, pump])
-def test_a_microphone_that_hears_test_signals_or_a_pump_is_mostly_clean_with_no_reference(detector, make):
+@pytest.mark.parametrize(("make", "most_share"), [(laboratory_signal, 0.04), (pump, 0.1)])
+def test_test_signals_and_pumps_are_mostly_clean_with_no_reference(detector, make, most_share):
     marked = []
     for seed in range(20):
         rng = np.random.default_rng(seed)
@@ -155,6 +155,7 @@ def test_a_microphone_that_hears_test_signals_or_a_pump_is_mostly_clean_with_no_
         marked.append(metrics.classes(detector.detect(Audio(heard.samples[:, 0], 20_000), None), FRAMES) > 0)
     # A few of these hold one steady tone, which nothing tells from a howl.
     assert np.count_nonzero(np.mean(marked, axis=1) < 0.05) >= 15
+    assert np.mean(marked) < most_share
 
 
 @pytest.mark.parametrize("reference", [voice(), None], ids=["guided", "blind"])
