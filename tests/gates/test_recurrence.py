@@ -63,12 +63,9 @@ def test_a_first_run_plays_on_only_while_its_takes_disagree(judge):
     assert judge(None, [CLEAN, ODD]) == ("invalid", True)
 
 
-def test_a_simulated_first_run_that_howls_plays_on_until_it_has_three_seatings(judge):
-    def howling(*seatings):
-        return [take(howl(1, 0.1)).model_copy(update={"seed": one << 32}) for one in seatings]
-
-    assert judge(None, howling(1, 1)) == ("invalid", True)
-    assert judge(None, howling(1, 1, 2, 3)) == ("invalid", False)
+def test_a_simulated_first_run_that_howls_plays_on_though_its_takes_agree(judge):
+    takes = [take(howl(1, 0.1)).model_copy(update={"seed": seating << 32}) for seating in (1, 1, 2, 3, 4)]
+    assert judge(None, takes) == ("invalid", True)
 
 
 @pytest.mark.parametrize(("seatings", "verdict"), [([0, 0, 1, 2, 3], "passed"), ([0] * 5, "failed")])

@@ -74,7 +74,7 @@ def test_a_first_run_reseats_the_aids_and_a_later_run_says_that_it_did_not(own):
     write_audio(own.root / "scenarios/wind.flac", noise(1, seconds=3))
     own.write("scenarios/wind.toml", 'audio = "wind.flac"\nmovements = [{start_s = 1, hold_s = 0.6}]')
     first = own.pytest("-k", "wind")
-    assert len({seating_of(take.seed) for take in first.items["wind"].takes}) >= 4
+    assert len({seating_of(take.seed) for take in first.items["wind"].takes}) == 7
     assert "MAY GO RED" not in own.accept(first)
     later = own.pytest("-k", "wind", seed=2)
     assert len({seating_of(take.seed) for take in later.items["wind"].takes}) == 1

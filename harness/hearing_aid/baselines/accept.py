@@ -10,11 +10,12 @@ from hearing_aid.errors import HearingAidError
 from hearing_aid.files.toml import suggestion
 from hearing_aid.gates.actions import ACTION
 from hearing_aid.gates.comparable import CONDITIONS, awaits_rescore, differences
+from hearing_aid.gates.compare import FEWEST_SEATINGS, seatings
 from hearing_aid.gates.detector import DETECTOR, judge_detector
 from hearing_aid.gates.judging import Judging
 from hearing_aid.gates.movement import MOVEMENT, unreliable_movements
 from hearing_aid.gates.pooled import judge_pooled
-from hearing_aid.gates.recurrence import needs_more_seatings
+from hearing_aid.gates.recurrence import seating_matters
 from hearing_aid.gates.scenario import judge_scenario
 from hearing_aid.project.config import Project
 from hearing_aid.project.limits import Limits
@@ -86,7 +87,9 @@ class Proposal:
                 yield f"NOT CHECKED: {item.name}: the ears cannot show that the movement came. Watch it once."
             yield from (f"NOTE: {item.name}: {note}" for note in item.notes)
         if thin := [
-            one.item.name for one in self.candidates if needs_more_seatings(one.conditions, one.after)
+            one.item.name
+            for one in self.candidates
+            if seating_matters(one.conditions, one.after) and len(seatings(one.after)) < FEWEST_SEATINGS
         ]:
             yield (
                 f"MAY GO RED: {some_of(thin)}: the takes do not show how feedback changes with the aids' "

@@ -8,7 +8,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from statistics import median_high, median_low
 
-from hearing_aid.gates.compare import FEWEST_SEATINGS, Check, Pair, checks, seatings
+from hearing_aid.gates.compare import Check, Pair, checks
 from hearing_aid.records.baselines import Baseline, Habit
 from hearing_aid.records.quantities import Quantity
 from hearing_aid.records.run import Conditions, GateResult, TakeRecord
@@ -73,10 +73,9 @@ def disagree(quantity: Quantity, pair: Pair) -> bool:
     return False
 
 
-def needs_more_seatings(conditions: Conditions, takes: Sequence[TakeRecord]) -> bool:
-    """Return True if feedback is at stake, and these takes cannot show how it changes with the seating."""
-    at_stake = bool(conditions.movements) or any(take.events for take in takes)
-    return at_stake and len(seatings(takes)) < FEWEST_SEATINGS
+def seating_matters(conditions: Conditions, takes: Sequence[TakeRecord]) -> bool:
+    """Return True if feedback is at stake, which changes with how the aids sit."""
+    return bool(conditions.movements) or any(take.events for take in takes)
 
 
 def with_habits(baselines: Sequence[Baseline], quantities: Iterable[Quantity]) -> list[Baseline]:

@@ -7,7 +7,7 @@ from hearing_aid.gates.compare import Pair
 from hearing_aid.gates.figures import judge_figure, judge_tolerances, notes_of
 from hearing_aid.gates.judging import Judging
 from hearing_aid.gates.movement import missed_movements
-from hearing_aid.gates.recurrence import disagree, needs_more_seatings
+from hearing_aid.gates.recurrence import disagree, seating_matters
 from hearing_aid.gates.sound import scored, scored_among_themselves
 from hearing_aid.gates.sound_evidence import explained
 from hearing_aid.gates.timeline import compare_timeline, not_applicable, programme_events
@@ -50,12 +50,8 @@ def needs_more_takes(item: ItemRecord, judging: Judging) -> bool:
         return False
     if item.baseline:
         return any(gate.in_doubt for gate in item.gates)
-    if (
-        item.conditions
-        and item.conditions.simulated
-        and needs_more_seatings(item.conditions, item.judged_takes)
-    ):
-        return True
+    if item.conditions and item.conditions.simulated and seating_matters(item.conditions, item.judged_takes):
+        return True  # Each further seating narrows the limit of later runs.
     quantities = (one for name in item.measures for one in judging.measures[name].quantities)
     applied = Limits.model_validate(item.limits).applied(quantities)
     pair = Pair(item.judged_takes)
