@@ -1,7 +1,7 @@
-"""Fine-tuning on an unfamiliar aid, alpha recall on a pattern family left out, and memory on a large folder.
+"""Fine-tuning on an unfamiliar aid, alpha recall on patterns never seen, and memory on a large folder.
 
 python benchmarks/retraining.py fine-tune SOURCES
-python benchmarks/retraining.py unseen SOURCES --family checkerboard
+python benchmarks/retraining.py unseen SOURCES [--family checkerboard]
 python benchmarks/retraining.py memory SOURCES
 """
 
@@ -72,21 +72,28 @@ def fine_tune(sources, scratch, arguments):
         print(f"{title}: MCC {before:.3f} before, {after:.3f} after")
 
 
-def unseen(sources, scratch, arguments):
+def trained_without(family, sources, work, arguments):
     """The corpus and the trained networks stay in --work, and are used again."""
-    work = arguments.work or scratch
-    model = work / f"without-{arguments.family}.safetensors"
+    model = work / f"without-{family}.safetensors"
     if not model.exists():
         if not (work / "takes").exists():
             list(write_takes(sources, work / "takes", range(arguments.takes), 7.3, os.cpu_count()))
-        recordings = find_recordings([work / "takes"])
-        kept = [one for one in recordings if not one.name.endswith(arguments.family)]
+        kept = [one for one in find_recordings([work / "takes"]) if not one.name.endswith(family)]
         training = Training(kept, model, steps=arguments.steps, batch=arguments.batch, device=device())
         save_networks(model, dict.fromkeys(MODES, training.train_network("guided", training.split()[0])))
-    for family in (arguments.family, "random"):  # no corpus holds the last
+    return model
+
+
+def unseen(sources, scratch, arguments):
+    """Scores the shipped model on the patterns with no rhythm. With --family, trains a model without that."""
+    families, models = ["random", "jittered"], [load_detector()]
+    if family := arguments.family:
+        families.append(family)
+        models.append(load_detector(trained_without(family, sources, arguments.work or scratch, arguments)))
+    for family in families:
         seeds = range(10**6, 10**6 + 420, 7)
         takes = write_aid_takes(sources, scratch / family, seeds, partial(random_pattern, family))
-        for result in evaluate(takes, [load_detector(model), load_detector()]).models:
+        for result in evaluate(takes, models).models:
             matrix = np.array(result.per_ear["pooled"].confusion)
             recall, precision = matrix[2:, 2:].sum() / np.array([matrix[2:].sum(), matrix[:, 2:].sum()])
             print(f"{family}, {result.name}: alpha recall {recall:.3f}, precision {precision:.3f}")
@@ -118,7 +125,7 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("trial", choices=trials)
     parser.add_argument("sources", type=Path)
-    parser.add_argument("--family", choices=FAMILIES, default="checkerboard")
+    parser.add_argument("--family", choices=FAMILIES)
     parser.add_argument("--takes", type=int, default=20_000)
     parser.add_argument("--steps", type=int, default=15_000)
     parser.add_argument("--batch", type=int, default=32)

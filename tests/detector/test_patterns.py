@@ -42,9 +42,9 @@ def alpha_masks(modulation, seed, reference=True):
     return [to_mask(events, frame_count(6), "alpha") for events in (take.truth, found)]
 
 
-@pytest.mark.parametrize("pattern", [*FAMILIES, "random"])
+@pytest.mark.parametrize("pattern", [*FAMILIES, "jittered"])
 def test_every_family_is_found_and_so_is_one_that_training_leaves_out(pattern):
-    assert "random" not in FAMILIES
+    assert "jittered" not in FAMILIES
     shapes = [(14, 900, 20), (22, 450, 50), (38, 250, 30)]
     truth, found = np.hstack(
         [

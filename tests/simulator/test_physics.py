@@ -107,6 +107,15 @@ def test_the_canceller_shortens_howl_and_the_modulation_turns_it_into_alpha():
     assert seconds(modulated, "alpha", "right") == seconds(plain, "alpha") == 0
 
 
+def test_a_fast_canceller_howls_more_with_no_restraint_and_stays_finite():
+    restrained, loose = (
+        simulate(VOICE, PLAIN.model_copy(update={"canceller": one}), FITTING, [], 0)
+        for one in (Canceller(step=0.5, shift_hz=0, restraint=restraint) for restraint in (1, 0))
+    )
+    assert seconds(loose, "howl") > 2 * seconds(restrained, "howl")
+    assert np.isfinite(loose.recording.samples).all()
+
+
 def gating_db(**pattern):
     """The gain of 1.6 to 6.3 kHz over time, with the pattern forced on, and the take's labels."""
     noise = Audio(np.random.default_rng(0).standard_normal(3 * RATE_HZ), RATE_HZ).at_level(60)
@@ -122,7 +131,14 @@ def gating_db(**pattern):
 
 @pytest.mark.parametrize(
     ("pattern", "like_next_band", "like_next_period"),
-    [("in-phase", 1, 1), ("checkerboard", -1, 1), ("stepped", 0, 1), ("scattered", 0, 1), ("random", 0, 0)],
+    [
+        ("in-phase", 1, 1),
+        ("checkerboard", -1, 1),
+        ("stepped", 0, 1),
+        ("scattered", 0, 1),
+        ("random", 0, 0),
+        ("jittered", 0, 0),
+    ],
 )
 def test_each_pattern_has_its_own_order(pattern, like_next_band, like_next_period):
     gain_db, truth = gating_db(pattern=pattern)

@@ -9,7 +9,7 @@ from hearing_aid.files.schema import Schema
 
 CANCELLER_OFF = "canceller-off"
 """A program with no canceller, frequency shift or modulation."""
-Pattern = Literal["diagonal", "checkerboard", "stepped", "in-phase", "scattered", "random"]
+Pattern = Literal["diagonal", "checkerboard", "stepped", "in-phase", "scattered", "random", "jittered"]
 
 
 class Canceller(Schema):
@@ -18,6 +18,9 @@ class Canceller(Schema):
     step: float = Field(0.007, ge=0, le=0.5, description="Adaptation speed; 0 turns the canceller off.")
     length_ms: float = Field(3.2, ge=1, le=10)
     whitening: float = Field(0.9, ge=0, lt=1, description="Pre-emphasis of the adaptation signals.")
+    restraint: float = Field(
+        1, ge=0, le=1, description="How much a loud input slows adaptation. Near 0, the filter can diverge."
+    )
     shift_hz: float = Field(15, ge=-100, le=100, description="Frequency shift that decorrelates the loop.")
     shift_above_hz: float = Field(500, ge=0)
 

@@ -75,7 +75,7 @@ class BuiltInAid:
             float(design.canceller.step),
             taps,
             float(design.canceller.whitening),
-            float(taps * np.mean(gain**2)),
+            float(design.canceller.restraint * taps * np.mean(gain**2)),
         )
 
     def process(self, sound: np.ndarray, paths: np.ndarray, path_weights: np.ndarray) -> np.ndarray:
@@ -161,13 +161,15 @@ class BuiltInAid:
         band = (self.frequencies_hz // modulation.band_hz).astype(int)
         # Not drawn from the aid's stream, so that a change of settings keeps the pattern.
         drawn = np.random.default_rng(int(self._pattern_start * 2**32)).random((61, band[-1] + 1))[:, band]
+        diagonal = self.frequencies_hz / modulation.band_hz / modulation.bands_per_period
         phase = {
-            "diagonal": self.frequencies_hz / modulation.band_hz / modulation.bands_per_period,
+            "diagonal": diagonal,
             "stepped": band / modulation.bands_per_period,
             "checkerboard": band / 2,
             "in-phase": band * 0,
             "scattered": drawn[0],
             "random": drawn,
+            "jittered": diagonal + drawn[:, :1],
         }[modulation.pattern]
         return np.ascontiguousarray(np.atleast_2d(phase))
 

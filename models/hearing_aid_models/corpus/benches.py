@@ -19,8 +19,8 @@ from hearing_aid.simulator.acoustics import (
 from hearing_aid.simulator.aid import quiet_gain
 from hearing_aid_models.corpus.sounds import Rng, log_uniform
 
-FAMILIES = [pattern for pattern in get_args(Pattern) if pattern != "random"]
-"""A pattern with no rhythm would teach that the speckle of a ringing loop is alpha. It is kept as a test."""
+FAMILIES = [pattern for pattern in get_args(Pattern) if pattern != "jittered"]
+"""One pattern is left out, to test how the detector does on one that it never saw."""
 _CAUTIOUS_DB = -4
 """An aid that triggers under this loop gain modulates with no ringing to announce it."""
 
@@ -59,8 +59,14 @@ def random_aid(level_db_spl: float, rate_hz: int, rng: Rng) -> AidDesign:
 
 
 def with_eager_canceller(aid: AidDesign, rng: Rng) -> AidDesign:
-    """Such an aid cancels the programme too, and rings in speckles that pass for alpha or foreign sound."""
-    canceller = aid.canceller.model_copy(update={"step": log_uniform(rng, 0.01, 0.3), "shift_hz": 0})
+    """Such an aid cancels the programme too. It rings in speckles, or diverges in broad bursts.
+
+    Both pass for alpha or foreign sound.
+    """
+    eager = {"step": log_uniform(rng, 0.01, 0.3), "shift_hz": 0}
+    if rng.random() < 0.55:
+        eager |= {"step": log_uniform(rng, 0.06, 0.5), "restraint": log_uniform(rng, 1e-5, 1e-2)}
+    canceller = aid.canceller.model_copy(update=eager)
     return aid.model_copy(update={"canceller": canceller, "modulation": Modulation(enabled=False)})
 
 
@@ -69,7 +75,7 @@ def _random_modulation(rng: Rng) -> Modulation:
     steady, cautious = rng.random() < 0.1, rng.random() < 0.3
     return Modulation(
         enabled=rng.random() < 0.45,
-        pattern=rng.choice(FAMILIES),
+        pattern=rng.choice([*FAMILIES, "random"]),  # With no rhythm, it is the hardest to learn.
         trigger_db=rng.uniform(-20, _CAUTIOUS_DB) if cautious else rng.uniform(_CAUTIOUS_DB, 8),
         wait_ms=log_uniform(rng, 15, 500),
         hold_ms=log_uniform(rng, 50, 200 if cautious else 500),

@@ -1,6 +1,7 @@
 """Plain amplifiers in a feedback loop, for howl that the built-in aid does not make.
 
 They run away and clip, pulse as a guard cuts their gain, hold a faint tone, howl low, or build up in a hall.
+A broad loop with a quick guard bursts, as an aid does whose canceller diverges.
 """
 
 from typing import NamedTuple
@@ -18,6 +19,7 @@ from hearing_aid_models.corpus.sounds import Rng, coloured, log_uniform
 
 _LOWEST_HOWL_HZ = 150
 _NEVER = 1e9
+_KINDS = {"limited": 0.32, "runaway": 0.12, "pulsing": 0.16, "bursting": 0.12, "creeping": 0.28}
 
 
 class Loop(NamedTuple):
@@ -61,16 +63,18 @@ def amplified(sound: np.ndarray, rate_hz: int, with_feedback: bool, rng: Rng) ->
 
 
 def _random_loop(length: int, rate_hz: int, rng: Rng) -> Loop:
-    kind = rng.choice(["limited", "runaway", "pulsing", "creeping"], p=[0.4, 0.15, 0.2, 0.25])
-    creeps = kind == "creeping"
-    in_a_hall, low = creeps or rng.random() < 0.4, rng.random() < 0.25
+    kind = rng.choice(list(_KINDS), p=list(_KINDS.values()))
+    creeps, bursts = kind == "creeping", kind == "bursting"
+    in_a_hall, low = creeps or (not bursts and rng.random() < 0.4), not bursts and rng.random() < 0.25
     delay_s = log_uniform(rng, *((0.03 if creeps else 0.008, 0.3) if in_a_hall else (0.002, 0.02)))
-    later_s = np.r_[0, rng.exponential(0.02, rng.integers(1, 16) * in_a_hall)]
+    # With few echoes, a sound goes round a hall in pulses. Many smear it into a steady tone.
+    later_s = np.r_[0, rng.exponential(0.02, int(log_uniform(rng, 1, 17) - 1) * in_a_hall)]
     delays = ((delay_s + later_s) * rate_hz).astype(np.int64)
     echoes = rng.standard_normal(len(delays)) * np.exp(-later_s / 0.03)
-    band_hz = (170, 520) if low else (550, 0.45 * rate_hz)
+    band_hz = (170, 520) if low else (1500, 5000) if bursts else (550, 0.45 * rate_hz)
+    sharpness = (0.8, 3) if bursts else (1.5, 25)
     filters = [
-        signal.iirpeak(log_uniform(rng, *band_hz), log_uniform(rng, 1.5, 25), fs=rate_hz)
+        signal.iirpeak(log_uniform(rng, *band_hz), log_uniform(rng, *sharpness), fs=rate_hz)
         for _ in range(rng.choice([1, 1, 2, 4]))
     ]
     path = np.fft.rfft(np.bincount(delays, echoes), 1 << 14)
@@ -78,14 +82,16 @@ def _random_loop(length: int, rate_hz: int, rng: Rng) -> Loop:
     gain = _random_gain(length, rate_hz, rng)
     if creeps:  # The loop is barely unstable, so its echoes grow by a few decibels a second.
         gain[:] = 10 ** (rng.uniform(0.5, 8) * delay_s / 20)
+    elif bursts:
+        gain *= np.maximum(gain, 1)
     return Loop(
         delays,
         echoes / np.abs(path).max(),
         np.array([(b[0], a[1], a[2]) for b, a in filters]),
         gain,
         ceiling=log_uniform(rng, 1.5 if low else 0.15, 40) if kind == "limited" else _NEVER,
-        guard_level=log_uniform(rng, 3, 30) if kind == "pulsing" else _NEVER,
-        guard_cut=log_uniform(rng, 0.03, 0.4),
+        guard_level=log_uniform(rng, 3, 30) if bursts or kind == "pulsing" else _NEVER,
+        guard_cut=log_uniform(rng, *((0.003, 0.05) if bursts else (0.03, 0.4))),
         guard_recovery=1 / (log_uniform(rng, 0.05, 1) * rate_hz),
         clip_level=log_uniform(rng, 4, 150) if kind == "runaway" else 300.0,
     )
