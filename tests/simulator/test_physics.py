@@ -14,7 +14,7 @@ from hearing_aid.simulator.acoustics import EarAcoustics, standard_acoustics
 from hearing_aid.simulator.loudspeaker import through_room
 from hearing_aid.simulator.takes import RATE_HZ, built_in_loop, simulate
 from hearing_aid.simulator.truth import howl_mask
-from hearing_aid_scenarios import SPEECH
+from hearing_aid_scenarios import BUILT_IN, SPEECH
 from support.needs import shared
 
 FITTING = (STANDARD_AUDIOGRAMS["N3"],) * 2
@@ -107,13 +107,16 @@ def test_the_canceller_shortens_howl_and_the_modulation_turns_it_into_alpha():
     assert seconds(modulated, "alpha", "right") == seconds(plain, "alpha") == 0
 
 
-def test_a_fast_canceller_howls_more_with_no_restraint_and_stays_finite():
+def test_a_fast_canceller_howls_more_with_the_least_restraint_and_stays_finite():
+    alarm = read_audio(BUILT_IN / "audio/alarm.flac").at_level(65)
     restrained, loose = (
-        simulate(VOICE, PLAIN.model_copy(update={"canceller": one}), FITTING, [], 0)
-        for one in (Canceller(step=0.5, shift_hz=0, restraint=restraint) for restraint in (1, 0))
+        simulate(alarm, PLAIN.model_copy(update={"canceller": one}), FITTING, [], 0)
+        for one in (Canceller(step=0.5, shift_hz=0, restraint=restraint) for restraint in (1, 1e-5))
     )
     assert seconds(loose, "howl") > 2 * seconds(restrained, "howl")
     assert np.isfinite(loose.recording.samples).all()
+    with pytest.raises(ValueError, match="restraint"):
+        Canceller(restraint=0)
 
 
 def gating_db(**pattern):

@@ -19,7 +19,7 @@ class Canceller(Schema):
     length_ms: float = Field(3.2, ge=1, le=10)
     whitening: float = Field(0.9, ge=0, lt=1, description="Pre-emphasis of the adaptation signals.")
     restraint: float = Field(
-        1, ge=0, le=1, description="How much a loud input slows adaptation. Near 0, the filter can diverge."
+        1, ge=1e-5, le=1, description="How much a loud input slows adaptation. With none, it would overflow."
     )
     shift_hz: float = Field(15, ge=-100, le=100, description="Frequency shift that decorrelates the loop.")
     shift_above_hz: float = Field(500, ge=0)
