@@ -149,12 +149,12 @@ def test_a_sweep_from_a_poor_loudspeaker_in_a_room_is_hardly_marked(detector):
 @pytest.mark.parametrize(("make", "most_share"), [(laboratory_signal, 0.04), (pump, 0.1)])
 def test_test_signals_and_pumps_are_mostly_clean_with_no_reference(detector, make, most_share):
     marked = []
-    for seed in range(20):
+    for seed in range(100):
         rng = np.random.default_rng(seed)
         heard, _ = amplified(unit(make(120_000, 20_000, rng)), 20_000, False, rng)
         marked.append(metrics.classes(detector.detect(Audio(heard.samples[:, 0], 20_000), None), FRAMES) > 0)
     # A few of these hold one steady tone, which nothing tells from a howl.
-    assert np.count_nonzero(np.mean(marked, axis=1) < 0.05) >= 15
+    assert np.count_nonzero(np.mean(marked, axis=1) < 0.05) >= 75
     assert np.mean(marked) < most_share
 
 
