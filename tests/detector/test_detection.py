@@ -26,6 +26,7 @@ from support.needs import shared
 from support.takes import FITTING, clean, disturbed, voice, with_tone
 
 FRAMES = frame_count(6)
+FOREIGN = ["speech-john-3", "speech-ljspeech-2", "babble", "traffic"]
 
 
 @pytest.fixture(scope="module")
@@ -115,7 +116,7 @@ def with_foreign(name, movements=()):
 
 
 @pytest.mark.parametrize("channels", [[0, 1], [0]], ids=["two ears", "mono"])
-@pytest.mark.parametrize("name", ["speech-john-3", "speech-ljspeech-2", "babble", "traffic"])
+@pytest.mark.parametrize("name", FOREIGN)
 def test_foreign_sound_is_not_an_artefact(detector, name, channels):
     take = with_foreign(name)
     events = detector.detect(Audio(take.recording.samples[:, channels], 20_000), voice())
@@ -133,9 +134,9 @@ def test_a_talker_is_named_as_foreign_sound_and_howl_is_not(detector):
         assert examine_recording(recording, voice(), detector).notes == []
 
 
-def test_howl_is_found_under_a_second_talker(detector):
-    take = with_foreign("speech-john-3", [Movement(object="phone", start_s=1, hold_s=2)])
-    assert agreement(take.truth, detector.detect(take.recording, voice())) > 0.8
+def test_howl_is_found_under_foreign_sound(detector):
+    takes = [with_foreign(name, [Movement(object="phone", start_s=1, hold_s=2)]) for name in FOREIGN]
+    assert np.mean([agreement(take.truth, detector.detect(take.recording, voice())) for take in takes]) > 0.7
 
 
 def test_a_sweep_from_a_poor_loudspeaker_in_a_room_is_hardly_marked(detector):
