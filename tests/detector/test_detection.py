@@ -270,7 +270,7 @@ def test_bad_model_files_are_refused(tmp_path):
     torch.save({"weights": torch.zeros(1)}, tmp_path / "pickle")
     known = {"architecture": "excess", "format_version": "1", "widths": "{}"}
     save_file({"a": torch.zeros(1)}, tmp_path / "unfit", known)
-    save_file({"a": torch.zeros(1)}, tmp_path / "newer", known | {"format_version": "5"})
+    save_file({"a": torch.zeros(1)}, tmp_path / "newer", known | {"format_version": "6"})
     networks = load_networks(SHIPPED["default"])
     networks["guided"].head.bias.data[0] = np.nan
     save_networks(tmp_path / "nan", networks)

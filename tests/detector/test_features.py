@@ -1,9 +1,13 @@
 """The parts of the detector that stand in for a library's function."""
 
+from itertools import pairwise
+
 import numpy as np
 import pytest
 import torch
 
+from hearing_aid_models.detector.features import EXCESS
+from hearing_aid_models.detector.history import EDGE_BLOCKS, history_cues
 from hearing_aid_models.detector.logarithm import LIMIT, limited_log
 from hearing_aid_models.detector.optimiser import orthogonalised
 
@@ -12,6 +16,15 @@ def test_the_quick_logarithm_agrees_with_numpys():
     ratios = np.exp(np.random.default_rng(0).uniform(-20, 20, 2000)).astype(np.float32)
     found = [limited_log(ratio) for ratio in (*ratios, np.float32(0))]
     assert found == pytest.approx([*np.log(ratios).clip(-LIMIT, LIMIT), -LIMIT], abs=1e-4)
+
+
+@pytest.mark.parametrize("blocks", [1, 12, 400])
+def test_a_peaks_history_is_the_mean_of_its_own_bin(blocks):
+    rng = np.random.default_rng(blocks)
+    planes, peaks = rng.normal(0, 3, (4 * blocks, 128, 4)).astype("f4"), rng.integers(128, size=(blocks, 2))
+    for (block, peak, span), cue in np.ndenumerate(history_cues(planes, peaks)):
+        near = np.arange(*list(pairwise(block + EDGE_BLOCKS))[span]).clip(0, blocks - 1)
+        assert abs(2 * cue - planes[4 * np.unique(near) + 1, peaks[block, peak], EXCESS].mean()) < 1e-4
 
 
 @pytest.mark.parametrize("shape", [(16, 90), (90, 16)])

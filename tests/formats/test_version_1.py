@@ -85,7 +85,7 @@ def test_the_figures_of_bench_procedures_become_readings(tmp_path):
     assert "stable gain" in write_run_report(folder, tmp_path / "bench.html").read_text(encoding="utf-8")
 
 
-@pytest.mark.parametrize("version", [1, 2, 3])
+@pytest.mark.parametrize("version", [1, 2, 3, 4])
 def test_a_model_answers_as_it_did(version):
     """The model is tiny and untrained. `logits` are its answers to these planes."""
     folder = Path(__file__).with_name(f"version_{version}")

@@ -10,15 +10,16 @@ from hearing_aid_models.corpus.noises import motor, pump, rattle
 from hearing_aid_models.corpus.sounds import Rng, coloured, excerpt, log_uniform, unit
 from hearing_aid_models.corpus.voices import voice
 
-_SYNTHETIC = (laboratory_signal, voice, pump, motor)
-_SYNTHETIC_SHARES = (0.6, 0.2, 0.15, 0.05)
+_SYNTHETIC = (laboratory_signal, pump, motor)
+_SYNTHETIC_SHARES = (0.74, 0.19, 0.07)
 
 
 def programme(
     sources: Sequence[Path], length: int, rate_hz: int, rng: Rng, synthetic_share: float = 0.12
 ) -> np.ndarray:
-    """An excerpt of the first source with RMS 1, perhaps recoloured, paused or mixed with other sounds."""
-    sound = excerpt(sources[0], length, rate_hz, rng)
+    """Mostly an excerpt of the first source, with RMS 1, perhaps recoloured, paused or mixed."""
+    # Synthetic voices go through every device alike, or a network learns that they never howl.
+    sound = voice(length, rate_hz, rng) if rng.random() < 0.1 else excerpt(sources[0], length, rate_hz, rng)
     if rng.random() < 0.15:
         sound += excerpt(sources[1], length, rate_hz, rng) * log_uniform(rng, 0.05, 1)
     if rng.random() < 0.1:

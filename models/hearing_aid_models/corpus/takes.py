@@ -31,8 +31,9 @@ class _Shares(NamedTuple):
 DEVICES = {
     "aid": _Shares(of_takes=0.43, foreign=0.38, synthetic=0.15, poor_rigs=0.25),
     "boxed-aid": _Shares(of_takes=0.23, foreign=0, synthetic=0.06, poor_rigs=0),
-    "amplifier": _Shares(of_takes=0.17, foreign=0.3, synthetic=0.15, poor_rigs=0.25),
-    "microphone": _Shares(of_takes=0.17, foreign=0.55, synthetic=0.7, poor_rigs=0.7),
+    # These two share their rooms. If the loops had quieter ones, noise would come to mean "no howl".
+    "amplifier": _Shares(of_takes=0.17, foreign=0.45, synthetic=0.15, poor_rigs=0.7),
+    "microphone": _Shares(of_takes=0.17, foreign=0.45, synthetic=0.6, poor_rigs=0.7),
 }
 
 

@@ -14,6 +14,7 @@ from hearing_aid.analysis.stretches import BLOCK_FRAMES, STRETCH_BINS
 from hearing_aid.audio.events import SHORTEST_S, frame_count
 from hearing_aid.compiling import vectorised
 from hearing_aid_models.detector.features import EXCESS, PLANES, UNDER_PEAK
+from hearing_aid_models.detector.history import HISTORY_CUES, history_cues
 from hearing_aid_models.detector.misfit import MISFIT_CUES, misfit_cues
 
 PEAKS = 2
@@ -37,7 +38,7 @@ _OTHER_EAR_POINTS = [
 _OWN_CUES, _OTHER_EAR_CUES = PLANES * len(_OWN_POINTS), PLANES * len(_OTHER_EAR_POINTS)
 _GLIDE_BLOCKS = np.array([-40, -12, 12, 40])
 _TRACK_CUES = 6 + len(_GLIDE_BLOCKS)
-CUES = _OWN_CUES + _OTHER_EAR_CUES + _TRACK_CUES + MISFIT_CUES
+CUES = _OWN_CUES + _OTHER_EAR_CUES + _TRACK_CUES + MISFIT_CUES + HISTORY_CUES
 
 
 def _as_tables(points: Sequence[tuple[int, int, float]]) -> tuple[np.ndarray, np.ndarray]:
@@ -65,8 +66,8 @@ def margins_and_cues(planes: np.ndarray, other_ear: np.ndarray | None) -> tuple[
     _read(planes, peaks, *_OWN_TABLES, cues, 0)
     if other_ear is not None:
         _read(other_ear, peaks, *_OTHER_EAR_TABLES, cues, _OWN_CUES)
-    cues[..., -MISFIT_CUES - _TRACK_CUES : -MISFIT_CUES] = _track_cues(peaks, other_ear is not None)
-    cues[..., -MISFIT_CUES:] = misfit_cues(planes, other_ear, peaks)
+    track, misfit = _track_cues(peaks, other_ear is not None), misfit_cues(planes, other_ear, peaks)
+    cues[..., _OWN_CUES + _OTHER_EAR_CUES :] = np.dstack([track, misfit, history_cues(planes, peaks)])
     margin, shortest = 4 * margins[np.arange(len(margins)), nearest].clip(-1.2, 1.2), frame_count(SHORTEST_S)
     return np.c_[margin, grey_opening(grey_closing(margin, shortest), shortest)], cues
 

@@ -13,7 +13,7 @@ from hearing_aid_models.detector.network import Network
 from hearing_aid_models.loading import read_metadata
 
 ARCHITECTURE = "excess"
-FORMAT_VERSION = "4"
+FORMAT_VERSION = "5"
 MODES = ("guided", "blind")
 """With the reference, and without."""
 
@@ -32,7 +32,7 @@ def save_networks(path: Path, networks: dict[str, Network]) -> None:
 def load_networks(path: Path) -> dict[str, Network]:
     metadata = read_metadata(path)
     version = metadata.get("format_version")
-    if metadata.get("architecture") != ARCHITECTURE or version not in ("1", "2", "3", FORMAT_VERSION):
+    if metadata.get("architecture") != ARCHITECTURE or version not in ("1", "2", "3", "4", FORMAT_VERSION):
         raise HearingAidError(
             f"{path}: not a detector of format version 1 to {FORMAT_VERSION}. Name a file that "
             "`hearing-aid train` wrote, or upgrade pytest-hearing-aid if a newer one wrote it."
@@ -43,10 +43,10 @@ def load_networks(path: Path) -> dict[str, Network]:
         raise HearingAidError(f"{path}: has non-finite weights. Train it again.")
     try:
         widths = json.loads(metadata["widths"])
-        hops = json.loads(metadata["hop_blocks"]) if version == FORMAT_VERSION else dict.fromkeys(MODES, 1)
+        hops = json.loads(metadata["hop_blocks"]) if int(version) >= 4 else dict.fromkeys(MODES, 1)
         networks = {mode: Network(widths[mode], hop_blocks=hops[mode]).eval() for mode in MODES}
         both = nn.ModuleDict(networks)
-        for migrate in (_from_version_1, _from_version_2, _from_version_3)[int(version) - 1 :]:
+        for migrate in (_from_version_1, _from_version_2, _from_version_3, _from_version_4)[int(version) - 1 :]:
             tensors = migrate(tensors, both)
         both.load_state_dict(tensors)
     except (KeyError, TypeError, ValueError, RuntimeError, StopIteration) as error:
@@ -80,13 +80,14 @@ def _from_version_2(tensors: dict[str, torch.Tensor], networks: nn.Module) -> di
 
 
 def _from_version_3(tensors: dict[str, torch.Tensor], networks: nn.Module) -> dict[str, torch.Tensor]:
-    """Version 3 had fewer cues and no trust. They join last and with weights of zero, so the logits stay."""
-    tensors = dict(tensors)
-    for name, new in networks.state_dict().items():
-        if ".trust." in name:
-            tensors[name] = 0 * new
-        elif name.endswith((".temporal.0.convolution.weight", ".each_peak.convolution.weight")):
-            tensors[name] = nn.functional.pad(
-                tensors[name], (0, 0, 0, 0, 0, new.shape[1] - tensors[name].shape[1])
-            )
-    return tensors
+    """Version 3 had no trust, which joins with weights of zero. It also had fewer cues than version 4."""
+    return tensors | {name: 0 * one for name, one in networks.state_dict().items() if ".trust." in name}
+
+
+def _from_version_4(tensors: dict[str, torch.Tensor], networks: nn.Module) -> dict[str, torch.Tensor]:
+    """Version 4 had fewer cues. The new ones join last and with weights of zero, so the logits stay."""
+    return tensors | {
+        name: nn.functional.pad(tensors[name], (0, 0, 0, 0, 0, new.shape[1] - tensors[name].shape[1]))
+        for name, new in networks.state_dict().items()
+        if name.endswith((".temporal.0.convolution.weight", ".each_peak.convolution.weight"))
+    }
