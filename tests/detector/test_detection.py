@@ -9,12 +9,15 @@ from hearing_aid.analysis.evaluation import evaluate
 from hearing_aid.analysis.recordings import examine_recording
 from hearing_aid.audio import Audio, read_audio, rms
 from hearing_aid.audio.events import EARS, Event, frame_count, joined, to_mask
+from hearing_aid.audio.spectra import power_spectrogram, smoothed
 from hearing_aid.errors import HearingAidError
 from hearing_aid.labelled import find_recordings, metrics
 from hearing_aid.project.design import AidDesign, Canceller, Modulation
 from hearing_aid.records.movement import Movement
 from hearing_aid.simulator.acoustics import synthetic_room
 from hearing_aid.simulator.takes import simulate
+from hearing_aid.simulator.truth import howl_mask
+from hearing_aid_models.corpus import voices
 from hearing_aid_models.corpus.look_alikes import laboratory_signal
 from hearing_aid_models.corpus.loops import amplified
 from hearing_aid_models.corpus.noises import pump
@@ -175,6 +178,22 @@ def test_plain_loops_that_run_away_or_pulse_are_found_in_mono(detector, referenc
         found = detector.detect(Audio(heard.samples[:, 0], 20_000), reference)
         matrix += metrics.confusion(metrics.classes(truth, FRAMES, "left"), metrics.classes(found, FRAMES))
     assert metrics.mcc(matrix) > 0.75
+
+
+@pytest.mark.parametrize("talker", ["recorded", "synthetic"])
+def test_brief_pulses_that_build_up_in_a_noisy_hall_are_found_in_part_in_mono(detector, talker):
+    time_s, found = np.arange(200_000) / 20_000, []
+    for seed in range(12):
+        rng = np.random.default_rng(seed)
+        speech = voices.voice(200_000, 20_000, rng) if talker == "synthetic" else voice(10).samples[:, 0]
+        # One round of the loop, which comes back 2.5 dB louder each second.
+        pulse = signal.gausspulse(time_s % rng.uniform(0.08, 0.16) - 0.04, rng.uniform(1500, 4500), 0.015)
+        twin = unit(speech) + rng.normal(0, 0.1, 200_000)
+        both = np.c_[twin + unit(pulse) * 10 ** (2.5 * (time_s - 8) / 20), twin] / 100
+        truth = howl_mask(*smoothed(power_spectrogram(Audio(both, 20_000))), 0)
+        events = detector.detect(Audio(both[:, 0], 20_000), None)
+        found += [*to_mask(events, len(truth), "howl")[truth]]
+    assert np.mean(found) > 0.12
 
 
 @pytest.mark.parametrize("reference", [voice(), None], ids=["guided", "blind"])

@@ -8,13 +8,14 @@
 - Loops: from always stable to howling for the whole take; a fifth ring over a broad band; both ears sometimes
   share a path. Most obstacles also shade the ear.
 - Other devices: a sixth of the takes have a plain amplifier that runs away, pulses, bursts, holds a faint
-  tone or builds up in a hall. Its howl is labelled from 150 Hz up. Another sixth have only a microphone.
+  tone or builds up in a hall. Its howl is labelled from 150 Hz up. Another sixth have
+  only a microphone, in rooms that are as noisy.
 - A third of the aids are in a test box, with no room and no foreign sound. A third of those have too eager
   a canceller, which rings or diverges.
 - Rooms and rigs: none, or up to 3.5 s of reverberation with echoes; distorting loudspeakers, clock drift,
   overload, a lossy codec.
 - Foreign sound: in 3 takes of 10: a recorded or synthetic talker, another source, a machine or handling noise
   that the reference lacks, from 18 dB under the programme to 20 dB over it. No pure tone but a voice.
-- Sounds: the sources, transposed, recoloured, band-limited, paused and mixed; sweeps and tones; whistles,
-  trills, chirps, rattles and pumps that pass for artefacts.
+- Sounds: the sources, transposed, recoloured, band-limited, paused and mixed; synthetic voices; sweeps and
+  tones; whistles, trills, chirps, rattles and pumps that pass for artefacts.
 """

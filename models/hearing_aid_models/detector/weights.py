@@ -46,7 +46,9 @@ def load_networks(path: Path) -> dict[str, Network]:
         hops = json.loads(metadata["hop_blocks"]) if int(version) >= 4 else dict.fromkeys(MODES, 1)
         networks = {mode: Network(widths[mode], hop_blocks=hops[mode]).eval() for mode in MODES}
         both = nn.ModuleDict(networks)
-        for migrate in (_from_version_1, _from_version_2, _from_version_3, _from_version_4)[int(version) - 1 :]:
+        for migrate in (_from_version_1, _from_version_2, _from_version_3, _from_version_4)[
+            int(version) - 1 :
+        ]:
             tensors = migrate(tensors, both)
         both.load_state_dict(tensors)
     except (KeyError, TypeError, ValueError, RuntimeError, StopIteration) as error:
