@@ -25,11 +25,13 @@ def test_a_pure_tone_is_never_taught_as_foreign_sound(tmp_path):
         )
 
 
-def test_a_plain_loop_is_labelled_where_feedback_makes_it_far_louder():
+@pytest.mark.parametrize("swelling", [False, True])
+def test_a_plain_loop_is_labelled_where_feedback_makes_it_far_louder(swelling):
     sound, loud = np.random.default_rng(0).standard_normal(64_000, dtype=np.float32), []
     for seed in range(40):
         (closed, howls), (opened, none) = (
-            amplified(sound, 20_000, feedback, np.random.default_rng(seed)) for feedback in (True, False)
+            amplified(sound, 20_000, feedback, np.random.default_rng(seed), swelling)
+            for feedback in (True, False)
         )
         assert none == []
         ratios = closed.samples[:, 0].reshape(-1, 128).std(axis=1) / rms(opened.samples[:, 0])

@@ -8,8 +8,8 @@
 - Loops: from always stable to howling for the whole take; a fifth ring over a broad band; both ears sometimes
   share a path. Most obstacles also shade the ear.
 - Other devices: a sixth of the takes have a plain amplifier that runs away, pulses, bursts, holds a faint
-  tone or builds up in a hall. Its howl is labelled from 150 Hz up. Another sixth have
-  only a microphone, in rooms that are as noisy.
+  tone or builds up in a hall. Its howl is labelled from 150 Hz up. A seventh have only a microphone, in
+  rooms that are as noisy. In a few, a microphone passes its loudspeaker, and the howl swells and fades.
 - A third of the aids are in a test box, with no room and no foreign sound. A third of those have too eager
   a canceller, which rings or diverges.
 - Rooms and rigs: none, or up to 3.5 s of reverberation with echoes; distorting loudspeakers, clock drift,

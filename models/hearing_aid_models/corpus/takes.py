@@ -33,7 +33,8 @@ DEVICES = {
     "boxed-aid": _Shares(of_takes=0.23, foreign=0, synthetic=0.06, poor_rigs=0),
     # These two share their rooms. If the loops had quieter ones, noise would come to mean "no howl".
     "amplifier": _Shares(of_takes=0.17, foreign=0.45, synthetic=0.15, poor_rigs=0.7),
-    "microphone": _Shares(of_takes=0.17, foreign=0.45, synthetic=0.6, poor_rigs=0.7),
+    "microphone": _Shares(of_takes=0.14, foreign=0.45, synthetic=0.6, poor_rigs=0.7),
+    "passing-microphone": _Shares(of_takes=0.03, foreign=0.2, synthetic=0.15, poor_rigs=0.7),
 }
 
 
@@ -44,7 +45,7 @@ class LabelledTake:
     events: list[Event]
     source: Path
     device: str
-    """An aid's family of patterns, or "unmodulated", "amplifier" or "microphone"."""
+    """An aid's family of patterns, or "unmodulated", or the name of another device."""
     has_foreign_sound: bool
 
 
@@ -78,7 +79,7 @@ def simulate_take(
     if device.endswith("aid"):
         heard, events, device = _through_aids(sound, rate_hz, device == "boxed-aid", seed, rng)
     else:
-        heard, events = amplified(sound, rate_hz, device == "amplifier", rng)
+        heard, events = amplified(sound, rate_hz, device != "microphone", rng, device == "passing-microphone")
     recorded = heard.samples
     if has_foreign_sound and at_the_ears:
         recorded = recorded + _close_to_the_ears(foreign, heard, rng)

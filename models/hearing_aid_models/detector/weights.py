@@ -31,8 +31,8 @@ def save_networks(path: Path, networks: dict[str, Network]) -> None:
 
 def load_networks(path: Path) -> dict[str, Network]:
     metadata = read_metadata(path)
-    version = metadata.get("format_version")
-    if metadata.get("architecture") != ARCHITECTURE or version not in ("1", "2", "3", "4", FORMAT_VERSION):
+    version = metadata.get("format_version", "")
+    if metadata.get("architecture") != ARCHITECTURE or version not in (*_MIGRATIONS, FORMAT_VERSION):
         raise HearingAidError(
             f"{path}: not a detector of format version 1 to {FORMAT_VERSION}. Name a file that "
             "`hearing-aid train` wrote, or upgrade pytest-hearing-aid if a newer one wrote it."
@@ -46,10 +46,8 @@ def load_networks(path: Path) -> dict[str, Network]:
         hops = json.loads(metadata["hop_blocks"]) if int(version) >= 4 else dict.fromkeys(MODES, 1)
         networks = {mode: Network(widths[mode], hop_blocks=hops[mode]).eval() for mode in MODES}
         both = nn.ModuleDict(networks)
-        for migrate in (_from_version_1, _from_version_2, _from_version_3, _from_version_4)[
-            int(version) - 1 :
-        ]:
-            tensors = migrate(tensors, both)
+        for older in range(int(version), int(FORMAT_VERSION)):
+            tensors = _MIGRATIONS[str(older)](tensors, both)
         both.load_state_dict(tensors)
     except (KeyError, TypeError, ValueError, RuntimeError, StopIteration) as error:
         raise HearingAidError(
@@ -93,3 +91,6 @@ def _from_version_4(tensors: dict[str, torch.Tensor], networks: nn.Module) -> di
         for name, new in networks.state_dict().items()
         if name.endswith((".temporal.0.convolution.weight", ".each_peak.convolution.weight"))
     }
+
+
+_MIGRATIONS = {"1": _from_version_1, "2": _from_version_2, "3": _from_version_3, "4": _from_version_4}

@@ -26,7 +26,7 @@ def simulate(
     seed: Annotated[int, typer.Option(min=0, help="Of the first take; the others count up.")] = 0,
     jobs: Annotated[int, typer.Option(min=1, max=60, help="Processes to use.")] = 1,
     device: Annotated[
-        Literal["aid", "boxed-aid", "amplifier", "microphone"] | None,
+        Literal["aid", "boxed-aid", "amplifier", "microphone", "passing-microphone"] | None,
         typer.Option(help="Make only takes of this kind of random device."),
     ] = None,
     aid: Annotated[
