@@ -58,13 +58,13 @@ def in_process(takes, scratch):
             power_spectrogram(read_audio(path).resampled(20_000)) for path in (take.audio, take.reference)
         ],
     }
-    best = dict.fromkeys(jobs, np.inf)
-    for _ in range(5):
-        for name, job in jobs.items():
-            start = time.process_time()
-            for take in takes:
-                job(take)
-            best[name] = min(best[name], time.process_time() - start)
+    # The jobs take turns on each take, so that a machine whose speed wanders treats them alike.
+    times = np.empty((5, len(takes), len(jobs)))
+    for attempt, take, job in np.ndindex(times.shape):
+        start = time.process_time()
+        list(jobs.values())[job](takes[take])
+        times[attempt, take, job] = time.process_time() - start
+    best = dict(zip(jobs, times.min(axis=0).sum(axis=0), strict=True))
     duration_s = sum(take.duration_s for take in takes)
     for name, seconds in best.items():
         ratio = best["Lauridsen's pipeline"] / seconds

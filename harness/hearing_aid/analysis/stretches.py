@@ -1,7 +1,6 @@
 """A recording in stretches of bounded length, each with the part of the reference that belongs to it."""
 
 import itertools
-import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
@@ -44,15 +43,12 @@ class Stretch:
     """The frames that this stretch answers for. The rest is context, shared with its neighbours."""
     audible: np.ndarray
     """Power, shaped (ears, frames, bins), in whole blocks and with all the bins that can be heard."""
+    heard: np.ndarray
+    """A copy of its first STRETCH_BINS."""
     played: np.ndarray | None
     """The reference's power, aligned with each ear."""
     lags: list[tuple[float, float]]
     """Per ear, the lag in frames and the confidence in it."""
-
-    @cached_property
-    def heard(self) -> np.ndarray:
-        """The power in the first STRETCH_BINS."""
-        return np.ascontiguousarray(self.audible[..., :STRETCH_BINS])
 
     @cached_property
     def paired(self) -> bool:
@@ -88,11 +84,13 @@ def stretches_of(aligned: AlignedTake) -> Iterator[Stretch]:
         lags = [(one.lag_at(middle_s - one.lag_s) / FRAME_S, one.confidence) for one in found]
         power = aligned.spectra.audible[:, first : first + frames]
         audible = np.pad(power, ((0, 0), (0, frames - power.shape[1]), (0, 0)))
-        played = np.zeros((len(lags), frames, STRETCH_BINS), dtype=np.float32)
-        for out, (lag, _) in zip(played, lags, strict=True):
-            _add_delayed(out, aligned.stimulus_power[:, :STRETCH_BINS], lag - first)
+        played = _delayed(aligned.stimulus_power, [lag - first for lag, _ in lags], frames)
         own = slice(start - first, stop - first)
-        yield Stretch(recording, aligned.take.stimulus, first, own, audible, played, lags)
+        yield Stretch(recording, aligned.take.stimulus, first, own, audible, _in_band(audible), played, lags)
+
+
+def _in_band(audible: np.ndarray) -> np.ndarray:
+    return np.ascontiguousarray(audible[..., :STRETCH_BINS])
 
 
 def _edges(recording: Sound) -> Iterator[tuple[int, int]]:
@@ -114,13 +112,11 @@ def read_stretch(
     first, frames = _with_context(recording, start, stop)
     recording = _Buffered(recording, first - 2, first + frames + 2)
     audible = power_spectrogram(recording, first, frames, audible_bins(recording.rate_hz))
-    own = slice(start - first, stop - first)
+    heard, own = _in_band(audible), slice(start - first, stop - first)
     if reference is None:
-        return Stretch(recording, reference, first, own, audible, None, [])
-    played, lags = _aligned_reference(
-        reference, recording.rate_hz, audible[..., :STRETCH_BINS], first, known_lag
-    )
-    return Stretch(recording, reference, first, own, audible, played, lags)
+        return Stretch(recording, reference, first, own, audible, heard, None, [])
+    played, lags = _aligned_reference(reference, recording.rate_hz, heard, first, known_lag)
+    return Stretch(recording, reference, first, own, audible, heard, played, lags)
 
 
 def _aligned_reference(
@@ -141,10 +137,7 @@ def _aligned_reference(
     else:
         best_lag = best_lag if known_lag is None else known_lag
     lags = [_settled(found, best_lag, best_confidence) for found in lags]
-    aligned = np.zeros(heard.shape, dtype=np.float32)
-    for out, (lag, _) in zip(aligned, lags, strict=True):
-        _add_delayed(out, played, lag - shift)
-    return aligned, lags
+    return _delayed(played, [lag - shift for lag, _ in lags], frames), lags
 
 
 def _power_at(rate_hz: int, sound: Sound, first: int, frames: int) -> np.ndarray:
@@ -166,11 +159,14 @@ def _settled(found: tuple[float, float], best_lag: float, best_confidence: float
     return (lag if confidence >= 0.5 and abs(lag - best_lag) > _NEAR_FRAMES else best_lag), confidence
 
 
-def _add_delayed(out: np.ndarray, power: np.ndarray, lag: float) -> None:
-    whole = math.floor(lag)
-    for by, weight in ((whole, 1 + whole - lag), (whole + 1, lag - whole)):
-        part = power[max(-by, 0) :][: max(len(out) - max(by, 0), 0)]
-        out[max(by, 0) :][: len(part)] += part * np.float32(weight)
+def _delayed(power: np.ndarray, lags: list[float], frames: int) -> np.ndarray:
+    """Return the spectrogram at each of the lags, shaped (lags, frames, STRETCH_BINS)."""
+    from hearing_aid.audio.frames import delay  # numba is slow to import
+
+    delayed = np.empty((len(lags), frames, STRETCH_BINS), dtype=np.float32)
+    for lag, out in zip(lags, delayed, strict=True):
+        delay(power, float(lag), out)
+    return delayed
 
 
 def other_ears(heard: np.ndarray) -> np.ndarray:

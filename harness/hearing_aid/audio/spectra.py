@@ -61,19 +61,20 @@ def read_padded(sound: Sound, start: int, stop: int) -> np.ndarray:
     inside = sound.read(start, stop)
     if len(inside) == stop - start and inside.strides[0] == inside.itemsize:
         return inside.T
-    samples = np.zeros((sound.channels, stop - start), dtype=np.float32)
-    samples[:, max(-start, 0) :][:, : len(inside)] = inside.T
+    samples, before = np.empty((sound.channels, stop - start), dtype=np.float32), max(-start, 0)
+    samples[:, :before] = samples[:, before + len(inside) :] = 0
+    samples[:, before:][:, : len(inside)] = inside.T
     return samples
 
 
-def smoothed(power: np.ndarray) -> np.ndarray:
-    """The mean over 5 frames and 3 bins, on which artefacts are defined. The edges are repeated."""
+def smoothed(power: np.ndarray, gain: float = 1.0) -> np.ndarray:
+    """The mean over 5 frames and 3 bins, on which artefacts are defined, times a gain. Edges are repeated."""
     from hearing_aid.audio.frames import smooth
 
     power = np.ascontiguousarray(power, dtype=np.float32)
     mean = np.empty_like(power)
     for index in np.ndindex(power.shape[:-2]):
-        smooth(power[index], mean[index])
+        smooth(power[index], gain, mean[index])
     return mean
 
 

@@ -1,12 +1,13 @@
 """From one recording's file to its label file, which is never written over a person's work."""
 
+import hashlib
 import logging
-import zlib
 from dataclasses import asdict, dataclass
 from importlib.metadata import version
 from pathlib import Path
 from typing import Literal
 
+import xxhash
 from pydantic import ValidationError
 
 from hearing_aid.analysis.detection import Detector
@@ -31,13 +32,10 @@ def annotate(recording: Sound, reference: Sound | None, detector: Detector) -> l
     return examined.events
 
 
-def _fingerprint(path: Path) -> tuple[int, int]:
-    """Return the size and the CRC. They show a change at a third of the cost of a cryptographic hash."""
-    crc = 0
+def _fingerprint(path: Path) -> str:
+    """It only has to show a change, which it does at a fraction of the cost of a cryptographic hash."""
     with path.open("rb") as file:
-        while block := file.read(1 << 18):
-            crc = zlib.crc32(block, crc)
-    return path.stat().st_size, crc
+        return hashlib.file_digest(file, xxhash.xxh3_128).hexdigest()
 
 
 class Annotation(Schema):

@@ -7,7 +7,7 @@ import torch
 
 from hearing_aid.analysis.stretches import BLOCK_FRAMES
 from hearing_aid_models.detector.features import PLANES, Features, features_of
-from hearing_aid_models.detector.peaks import margins_and_cues
+from hearing_aid_models.detector.peaks import CUES, PEAKS, margins_and_cues
 from hearing_aid_models.detector.rhythm import HOP_FRAMES, rhythm_cues
 
 
@@ -33,6 +33,7 @@ def inputs_of(heard: np.ndarray, played: np.ndarray, paired: bool) -> tuple[list
 
 def from_planes(planes: np.ndarray, paired: bool) -> Inputs:
     others = planes[::-1] if paired else [None] * len(planes)
-    margins, peaks = zip(*map(margins_and_cues, planes, others, strict=True), strict=True)
-    stacked = map(np.stack, (margins, peaks, [rhythm_cues(ear) for ear in planes]))
-    return Inputs(*map(torch.from_numpy, (planes, *stacked)))
+    peaks = np.zeros((len(planes), planes.shape[1] // BLOCK_FRAMES, PEAKS, CUES), dtype=np.float32)
+    margins = np.stack([*map(margins_and_cues, planes, others, peaks, strict=True)])
+    rhythm = np.array([rhythm_cues(ear) for ear in planes])
+    return Inputs(*map(torch.from_numpy, (planes, margins, peaks, rhythm)))

@@ -125,7 +125,7 @@ class Network(nn.Module):
             if index == self._first_rise:
                 rows = HOP_FRAMES // (self.hop_blocks * BLOCK_FRAMES)
                 rhythm = self.rhythm(inputs.rhythm).repeat_interleave(rows, dim=1)
-                hidden = hidden + rhythm[:, : hidden.shape[2]].permute(0, 3, 1, 2)
+                hidden = rhythm[:, : hidden.shape[2]].permute(0, 3, 1, 2).add_(hidden)
         hidden = hidden.permute(0, 2, 3, 1)
         return torch.cat([hidden.amax(dim=2), hidden.mean(dim=2)], dim=2).repeat_interleave(
             self.hop_blocks, dim=1

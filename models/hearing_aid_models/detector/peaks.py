@@ -51,8 +51,8 @@ def _as_tables(points: Sequence[tuple[int, int, float]]) -> tuple[np.ndarray, np
 _OWN_TABLES, _OTHER_EAR_TABLES = _as_tables(_OWN_POINTS), _as_tables(_OTHER_EAR_POINTS)
 
 
-def margins_and_cues(planes: np.ndarray, other_ear: np.ndarray | None) -> tuple[np.ndarray, np.ndarray]:
-    """Return how far each frame is past the definition of howl, and the cues (blocks, PEAKS, CUES).
+def margins_and_cues(planes: np.ndarray, other_ear: np.ndarray | None, cues: np.ndarray) -> np.ndarray:
+    """Return how far each frame is past the definition of howl, and fill `cues` (blocks, PEAKS, CUES).
 
     The margins are shaped (frames, 2): as they are, and with gaps closed and brief peaks dropped.
     """
@@ -62,14 +62,13 @@ def margins_and_cues(planes: np.ndarray, other_ear: np.ndarray | None) -> tuple[
     nearest = margins.argmax(axis=1)
     narrowest = _lasting(narrow)[:, _LOWEST_BIN:].argmax(axis=1) + _LOWEST_BIN
     peaks = np.c_[nearest[1::BLOCK_FRAMES] + _FIRST_HOWL_BIN, narrowest]
-    cues = np.zeros((*peaks.shape, CUES), dtype=np.float32)
     _read(planes, peaks, *_OWN_TABLES, cues, 0)
     if other_ear is not None:
         _read(other_ear, peaks, *_OTHER_EAR_TABLES, cues, _OWN_CUES)
     track, misfit = _track_cues(peaks, other_ear is not None), misfit_cues(planes, other_ear, peaks)
     cues[..., _OWN_CUES + _OTHER_EAR_CUES :] = np.dstack([track, misfit, history_cues(planes, peaks)])
     margin, shortest = 4 * margins[np.arange(len(margins)), nearest].clip(-1.2, 1.2), frame_count(SHORTEST_S)
-    return np.c_[margin, grey_opening(grey_closing(margin, shortest), shortest)], cues
+    return np.c_[margin, grey_opening(grey_closing(margin, shortest), shortest)]
 
 
 def _track_cues(peaks: np.ndarray, paired: bool) -> np.ndarray:

@@ -17,6 +17,7 @@ _WINDOW_FRAMES = 64
 _HALF_FRAMES = _WINDOW_FRAMES // 2
 _CYCLES = np.arange(5, _HALF_FRAMES + 1)  # periods from 82 ms down to two frames; shorter ones alias
 RHYTHM_CUES = len(_CYCLES) + 2
+_BATCH_FRAMES = 30 * HOP_FRAMES  # few enough for the transform to stay in cache
 _BAND_BINS = 8
 _LIMIT = np.float32(2.5)  # about 11 dB, so that one click or dropout weighs little
 
@@ -41,10 +42,16 @@ def flicker_spectra(planes: np.ndarray) -> np.ndarray:
     """Return the log power at each rate of flicker, shaped (rates, hops, bands), from one ear's planes."""
     pairs = np.zeros((len(planes) + _WINDOW_FRAMES, STRETCH_BINS // 2), dtype=np.float32)
     _flicker_in_pairs(planes.reshape(len(planes), -1), pairs[(_WINDOW_FRAMES - HOP_FRAMES) // 2 :])
+    starts = range(0, len(planes) + 1, _BATCH_FRAMES)
+    power = [_band_power(pairs[at : at + _BATCH_FRAMES + _WINDOW_FRAMES - 1]) for at in starts]
+    return np.log(np.concatenate(power, axis=1) / 6 + 0.1)
+
+
+def _band_power(pairs: np.ndarray) -> np.ndarray:
     parts = _TRANSFORM @ _folded(pairs).reshape(2, _HALF_FRAMES, -1)
     cosine, sine = np.square(parts, out=parts).reshape(2, -1, pairs.shape[1])
     cosine += sine
-    return np.log(cosine @ _POOLING / 6 + 0.1).reshape(len(_CYCLES), -1, _POOLING.shape[1])
+    return (cosine @ _POOLING).reshape(len(_CYCLES), -1, _POOLING.shape[1])
 
 
 def rhythm_cues(planes: np.ndarray) -> np.ndarray:
