@@ -1,6 +1,12 @@
+import os
 from pathlib import Path
 
+from hearing_aid_cli.cores import one_thread_per_process
+
 pytest_plugins = ["pytester"]
+
+if "PYTEST_XDIST_WORKER" in os.environ:
+    one_thread_per_process()
 
 
 def pytest_ignore_collect(collection_path, config):

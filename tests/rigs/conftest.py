@@ -8,8 +8,9 @@ from support.virtual_card import VirtualCard
 
 
 @pytest.fixture(scope="module")
-def card():
-    with VirtualCard("rig0") as card:
+def card(worker_id):
+    """Two workers have a card each. More of them take turns."""
+    with VirtualCard("rig1" if worker_id == "gw1" else "rig0") as card:
         yield card
 
 
