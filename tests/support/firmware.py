@@ -88,6 +88,8 @@ AUDIBLE_BUILT_IN = {
     "louder": ({"gain_db": 4}, {"gain"}),
     "softer": ({"gain_db": -3}, {"gain"}),
     "slow-power-on": ({"power_on_ms": 2000}, {"sound"}),
+    "diverges-a-little": ({"canceller": {"step": 0.06, "restraint": 0.01}}, {"howl", "output", "sound"}),
+    "diverges": ({"canceller": {"step": 0.2, "restraint": 0.001}}, {"howl", "output", "sound"}),
 }
 FATAL = {"crash": "crash_s=4", "hang": "hang_s=4", "nan": "nan_s=4"}
 NARROW = {
