@@ -180,6 +180,18 @@ def test_plain_loops_that_run_away_or_pulse_are_found_in_mono(detector, referenc
     assert metrics.mcc(matrix) > 0.75
 
 
+def test_a_howl_that_swells_and_fades_in_a_quiet_room_is_found_in_a_short_mono_clip(detector):
+    shares = []
+    for seed in range(120):
+        rng = np.random.default_rng(seed)
+        heard, truth = amplified(rng.standard_normal(40_000, np.float32), 20_000, True, rng, swelling=True)
+        howling = to_mask(truth, frame_count(2), "howl", "left")
+        if howling.mean() > 0.5:
+            events = detector.detect(Audio(heard.samples[:, 0], 20_000), None)
+            shares.append(to_mask(events, frame_count(2), "howl")[howling].mean())
+    assert len(shares) > 30 and np.mean(np.array(shares) > 0.7) > 0.85
+
+
 @pytest.mark.parametrize("talker", ["recorded", "synthetic"])
 def test_brief_pulses_that_build_up_in_a_noisy_hall_are_found_in_part_in_mono(detector, talker):
     time_s, found = np.arange(200_000) / 20_000, []
