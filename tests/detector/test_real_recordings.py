@@ -41,8 +41,10 @@ def test_every_howl_is_marked_for_most_of_its_time(detector, guided):
 
 
 def test_talkers_sweeps_and_loops_are_clean_and_runaway_and_pulsing_howls_are_not(detector, guided):
-    howls = {
-        one.name: to_mask(events, one.frames, "howl").sum() > frame_count(1.5)
-        for one, events in examined("cases/audio", detector, guided)
-    }
-    assert len(howls) == 5 and howls == {name: name.startswith("howl") for name in howls}
+    found = list(examined("cases/audio", detector, guided))
+    assert len(found) == 5
+    for one, events in found:
+        if one.name.startswith("howl"):
+            assert to_mask(events, one.frames, "howl").sum() > frame_count(1.5), one.name
+        else:
+            assert not events, one.name
