@@ -55,6 +55,7 @@ def margins_and_cues(planes: np.ndarray, other_ear: np.ndarray | None, cues: np.
     """Return how far each frame is past the definition of howl, and fill `cues` (blocks, PEAKS, CUES).
 
     The margins are shaped (frames, 2): as they are, and with gaps closed and brief peaks dropped.
+    `cues` must start as zeros, which stand for a missing other ear.
     """
     margins = np.empty((len(planes), STRETCH_BINS - _FIRST_HOWL_BIN), dtype=np.float32)
     narrow = np.empty((len(planes) // BLOCK_FRAMES, STRETCH_BINS), dtype=np.float32)
