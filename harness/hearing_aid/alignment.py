@@ -46,20 +46,22 @@ def find_lags(
 
     Takes power spectrograms: `recorded` (channels, frames, bins) and `reference` (frames, bins).
     """
-    heard, played = (power[..., 2:98:2] + power[..., 3:98:2] for power in (recorded, reference))
+    from hearing_aid.audio.bands import bands_of, changes_of, levels_of  # numba is slow to import
+
+    heard, played = bands_of(recorded), bands_of(reference[None])
     lags = np.arange(least - 1, most + 2)
-    sharp = _Correlation(_changes(heard), _changes(played), lags)
+    sharp = _Correlation(changes_of(heard), changes_of(played)[0], lags)
     results = []
     for channel, curve in enumerate(sharp.fair):
         peak = int(curve.argmax())
         rivals = np.flatnonzero(curve > 0.5 * curve[peak])
         if sharp.score(channel, peak) < 0.8 * _CHANCE_SCORE:
             # A steady sound hardly changes. The best guess is then where its level fits.
-            broad = _Correlation(_levels(heard[[channel]], 0.03), _levels(played, 0.03), lags)
+            broad = _Correlation(levels_of(heard[[channel]], 0.03), levels_of(played, 0.03)[0], lags)
             results.append((float(lags[broad.fair[0].argmax()]), sharp.score(channel, peak)))
             continue
         if np.ptp(rivals) > _ECHO_FRAMES:
-            peak = _right_turn(heard[channel], played, lags, _peaks(curve, rivals))
+            peak = _right_turn(heard[channel], played[0], lags, _peaks(curve, rivals))
         before, top, after = sharp.raw[channel, peak - 1 : peak + 2].tolist()
         between = np.clip(0.5 * (after - before) / max(2 * top - before - after, 1e-9), -0.5, 0.5)
         results.append((float(lags[peak] + between), sharp.score(channel, peak)))
@@ -113,24 +115,6 @@ def _contours(bands: np.ndarray) -> np.ndarray:
     levels = np.log(wide + np.float32(wide.mean() * 1e-7 + 1e-30))
     padded = np.pad(levels, ((6, 6), (0, 0)), "edge")
     return np.clip(padded[12:] - padded[:-12], -1.5, 1.5)
-
-
-def _levels(bands: np.ndarray, floor: float) -> np.ndarray:
-    """Return each band's log power, relative to `floor` times its mean. Silence gives 0."""
-    means = np.full((1, bands.shape[-2]), 1 / bands.shape[-2], dtype=np.float32) @ bands
-    levels = bands * (1 / (means * floor + np.float32(means.mean() * 1e-5 + 1e-30)))
-    levels += 1
-    return np.log(levels, out=levels)
-
-
-def _changes(bands: np.ndarray) -> np.ndarray:
-    """Return each band's rises and falls, limited so that no single onset decides."""
-    levels = _levels(bands, 1e-3)
-    changes = np.zeros_like(levels)
-    np.subtract(levels[..., 2:, :], levels[..., :-2, :], out=changes[..., 1:-1, :])
-    np.clip(changes, -1.5, 1.5, out=changes)
-    changes -= changes @ np.full((changes.shape[-1], 1), 0.7 / changes.shape[-1], dtype=np.float32)
-    return changes
 
 
 def _correlate(heard: np.ndarray, played: np.ndarray, lags: np.ndarray) -> np.ndarray:

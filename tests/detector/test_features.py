@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 import torch
 
+from hearing_aid.audio.logarithm import LIMIT, limited_log
 from hearing_aid_models.detector.features import EXCESS
 from hearing_aid_models.detector.history import EDGE_BLOCKS, history_cues
-from hearing_aid_models.detector.logarithm import LIMIT, limited_log
 from hearing_aid_models.detector.optimiser import orthogonalised
 
 

@@ -20,6 +20,27 @@ def test_a_tone_has_one_bin_frame_and_power_at_any_rate(rate_hz):
     assert power[100, 32] / power[120, 32] == pytest.approx(0.25, abs=0.08)
 
 
+@pytest.mark.parametrize("rate_hz", [48_000, 88_200, 96_000, 192_000])
+def test_the_spectrum_does_not_depend_on_how_many_bins_are_asked_for(rate_hz):
+    noise = Audio(np.random.default_rng(rate_hz).standard_normal((rate_hz // 2, 2)), rate_hz)
+    few, many = (smoothed(power_spectrogram(noise, bins=bins)[..., :129]) for bins in (129, 281))
+    np.testing.assert_allclose(few, many, rtol=0.03)
+
+
+@pytest.mark.parametrize("rate_hz", [48_000, 96_000])
+def test_no_tone_above_the_band_folds_into_it(rate_hz):
+    time_s = np.arange(rate_hz // 10) / rate_hz
+    for tone_hz in np.arange(11_000, rate_hz / 2, 130):
+        power = power_spectrogram(Audio(2 * np.sin(2 * np.pi * tone_hz * time_s), rate_hz), 3, 8)
+        assert power.max() < 10**-7.5, tone_hz
+
+
+def test_frames_can_be_skipped():
+    noise = Audio(np.random.default_rng(0).standard_normal((30_000, 2)), 48_000)
+    whole, some = (power_spectrogram(noise, 5, 120, every=every) for every in (1, 7))
+    np.testing.assert_allclose(some, whole[:, ::7], rtol=1e-3, atol=1e-9)
+
+
 def test_smoothing_is_a_mean_over_five_frames_and_three_bins():
     power = np.random.default_rng(0).random((2, 40, 20), dtype=np.float32)
     np.testing.assert_allclose(smoothed(power), uniform_filter(power, (1, 5, 3), mode="nearest"), rtol=1e-5)

@@ -11,7 +11,7 @@ from hearing_aid.alignment import SEARCH_FRAMES, Alignment, find_lags
 from hearing_aid.analysis.timing import LONGEST_AID_DELAY_S, Probes, Timing
 from hearing_aid.audio import Audio
 from hearing_aid.audio.events import FRAME_S, Ear, Event, Kind, frame_count, to_mask
-from hearing_aid.audio.spectra import BINS, audible_bins, power_spectrogram, read_padded
+from hearing_aid.audio.spectra import power_spectrogram, read_padded
 from hearing_aid.project.fitting import Fitting
 from hearing_aid.records.take import Take
 
@@ -61,14 +61,9 @@ class Spectra:
         return Played.of(self.take)
 
     @cached_property
-    def audible(self) -> np.ndarray:
-        """Shaped (ears, frames, bins), with all the bins that can be heard."""
-        return power_spectrogram(self.pressure, bins=audible_bins(self.pressure.rate_hz))
-
-    @cached_property
     def recording(self) -> np.ndarray:
-        """The same up to 10 kHz."""
-        return np.ascontiguousarray(self.audible[..., :BINS])
+        """Shaped (ears, frames, BINS)."""
+        return power_spectrogram(self.pressure)
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,7 @@ from hearing_aid.alignment import SEARCH_FRAMES, find_lags
 from hearing_aid.analysis.aligned import AlignedTake
 from hearing_aid.audio import Audio, Sound
 from hearing_aid.audio.events import FRAME_S, Event, frame_count
-from hearing_aid.audio.spectra import audible_bins, power_spectrogram, read_padded
+from hearing_aid.audio.spectra import power_spectrogram, read_padded
 
 STRETCH_BINS = 128
 BLOCK_FRAMES = 4
@@ -41,10 +41,8 @@ class Stretch:
     first_frame: int
     own: slice
     """The frames that this stretch answers for. The rest is context, shared with its neighbours."""
-    audible: np.ndarray
-    """Power, shaped (ears, frames, bins), in whole blocks and with all the bins that can be heard."""
     heard: np.ndarray
-    """A copy of its first STRETCH_BINS."""
+    """Power, shaped (ears, frames, STRETCH_BINS), in whole blocks."""
     played: np.ndarray | None
     """The reference's power, aligned with each ear."""
     lags: list[tuple[float, float]]
@@ -82,15 +80,11 @@ def stretches_of(aligned: AlignedTake) -> Iterator[Stretch]:
         middle_s = (start + stop) / 2 * FRAME_S
         found = [aligned.alignments[ear] for ear in aligned.ears]
         lags = [(one.lag_at(middle_s - one.lag_s) / FRAME_S, one.confidence) for one in found]
-        power = aligned.spectra.audible[:, first : first + frames]
-        audible = np.pad(power, ((0, 0), (0, frames - power.shape[1]), (0, 0)))
+        power = aligned.spectra.recording[:, first : first + frames, :STRETCH_BINS]
+        heard = np.pad(power, ((0, 0), (0, frames - power.shape[1]), (0, 0)))
         played = _delayed(aligned.stimulus_power, [lag - first for lag, _ in lags], frames)
         own = slice(start - first, stop - first)
-        yield Stretch(recording, aligned.take.stimulus, first, own, audible, _in_band(audible), played, lags)
-
-
-def _in_band(audible: np.ndarray) -> np.ndarray:
-    return np.ascontiguousarray(audible[..., :STRETCH_BINS])
+        yield Stretch(recording, aligned.take.stimulus, first, own, heard, played, lags)
 
 
 def _edges(recording: Sound) -> Iterator[tuple[int, int]]:
@@ -111,12 +105,11 @@ def read_stretch(
     """Read frames `start` to `stop`. The reference is looked for near `known_lag` first, to follow drift."""
     first, frames = _with_context(recording, start, stop)
     recording = _Buffered(recording, first - 2, first + frames + 2)
-    audible = power_spectrogram(recording, first, frames, audible_bins(recording.rate_hz))
-    heard, own = _in_band(audible), slice(start - first, stop - first)
+    heard, own = power_spectrogram(recording, first, frames, STRETCH_BINS), slice(start - first, stop - first)
     if reference is None:
-        return Stretch(recording, reference, first, own, audible, heard, None, [])
+        return Stretch(recording, reference, first, own, heard, None, [])
     played, lags = _aligned_reference(reference, recording.rate_hz, heard, first, known_lag)
-    return Stretch(recording, reference, first, own, audible, heard, played, lags)
+    return Stretch(recording, reference, first, own, heard, played, lags)
 
 
 def _aligned_reference(

@@ -12,7 +12,7 @@ from hearing_aid.audio.events import FRAME_S, frame_count
 BIN_HZ = 20_000 / 256
 BINS = 129
 _TOP_HZ = 22_000
-_BATCH_FRAMES = 128  # small enough for the windowed samples to stay in cache
+_BATCH_FRAMES = 256  # small enough for the windowed samples to stay in cache
 
 
 def audible_bins(rate_hz: int) -> int:
@@ -21,19 +21,23 @@ def audible_bins(rate_hz: int) -> int:
 
 
 def power_spectrogram(
-    sound: Sound, first_frame: int = 0, frames: int | None = None, bins: int = BINS
+    sound: Sound, first_frame: int = 0, frames: int | None = None, bins: int = BINS, every: int = 1
 ) -> np.ndarray:
     """Power shaped (channels, frames, bins). A sine of amplitude A at a bin's centre gives A**2 / 4 there.
 
-    The sound is transformed at its own rate and interpolated onto the grid, which is quicker than
-    resampling it. Outside the sound, and above its band, the power is zero.
+    The sound is transformed at its own rate, halved as often as the bins allow, and interpolated onto the
+    grid. That is quicker than resampling it. Outside the sound, and above its band, the power is zero.
+    With `every`, only one frame of so many is returned.
     """
     from hearing_aid.audio.frames import interpolate_power, window_frames  # numba is slow to import
 
     if frames is None:
         frames = frame_count(sound.length / sound.rate_hz) - first_frame
+    while sound.rate_hz % 2 == 0 and (bins - 1) * BIN_HZ <= sound.rate_hz * 5 / 24:
+        sound = _Halved(sound)
     size = round(2 * FRAME_S * sound.rate_hz)
-    starts = np.rint((first_frame - 1 + np.arange(frames)) * FRAME_S * sound.rate_hz).astype(np.int64)
+    indices = first_frame + np.arange(0, frames, every)
+    starts = np.rint((indices - 1) * FRAME_S * sound.rate_hz).astype(np.int64)
     power = np.empty((sound.channels, len(starts), bins), dtype=np.float32)
     if not len(starts):
         return power
@@ -48,6 +52,23 @@ def power_spectrogram(
             window_frames(samples, batch, window, windowed)
             interpolate_power(scipy.fft.rfft(windowed[: len(batch)]).view(np.float32), below, share, out[at:])
     return power
+
+
+class _Halved:
+    """A sound at half its rate. Only what lies under 5/24 of the full rate stays as it was."""
+
+    def __init__(self, sound: Sound) -> None:
+        self._sound, self.channels = sound, sound.channels
+        self.rate_hz, self.length = sound.rate_hz // 2, sound.length // 2
+
+    def read(self, start: int, stop: int) -> np.ndarray:
+        from hearing_aid.audio.halving import REACH, halve  # numba is slow to import
+
+        whole = read_padded(self._sound, 2 * start - REACH, 2 * stop + REACH)
+        halved = np.empty((self.channels, stop - start), dtype=np.float32)
+        for samples, out in zip(whole, halved, strict=True):
+            halve(samples, out)
+        return halved.T
 
 
 @cache

@@ -10,9 +10,9 @@ import torch
 from hearing_aid.analysis.stretches import other_ears, read_stretch
 from hearing_aid.audio import AudioFile, open_audio
 from hearing_aid.audio.events import EARS, KINDS, Event, Kind, frame_count, to_mask
+from hearing_aid.audio.logarithm import LIMIT
 from hearing_aid.labelled import Recording
 from hearing_aid_models.detector.inputs import FRAMES_PER_ROW, Inputs, inputs_of
-from hearing_aid_models.detector.logarithm import LIMIT
 from hearing_aid_models.detector.rhythm import HOP_FRAMES
 
 CROP_FRAMES = 576

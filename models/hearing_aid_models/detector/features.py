@@ -5,9 +5,9 @@ from typing import NamedTuple
 import numpy as np
 
 from hearing_aid.analysis.stretches import BLOCK_FRAMES, STRETCH_BINS
+from hearing_aid.audio.logarithm import limited_log
 from hearing_aid.audio.spectra import smoothed
 from hearing_aid.compiling import vectorised
-from hearing_aid_models.detector.logarithm import limited_log
 from hearing_aid_models.detector.prediction import TINY, Prediction, predict
 
 PLANES = 4

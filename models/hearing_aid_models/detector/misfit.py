@@ -15,19 +15,19 @@ _HOWL_BINS = slice(7, 100)
 MISFIT_CUES = 2 * len(_QUANTILES) + 4
 
 
-def misfit_cues(planes: np.ndarray, other_ear: np.ndarray | None, peaks: np.ndarray) -> np.ndarray:
-    """Return cues shaped (blocks, peaks, MISFIT_CUES), given the bins of each block's peaks."""
+def misfit_cues(
+    planes: np.ndarray, other_ear: np.ndarray | None, peaks: np.ndarray, cues: np.ndarray
+) -> None:
+    """Fill `cues` (blocks, peaks, MISFIT_CUES), given the bins of each block's peaks."""
     sample = planes[1 :: BLOCK_FRAMES * max(len(peaks) // _SAMPLED_BLOCKS, 1), :, EXCESS]
     spread = np.sort(sample.T)[:, (_QUANTILES * len(sample)).astype(int)].clip(-4, 4)
     own = _broad_excess(planes)
     other = np.zeros_like(own) if other_ear is None else _broad_excess(other_ear)
-    cues = np.empty((*peaks.shape, MISFIT_CUES), dtype=np.float32)
     cues[..., : len(_QUANTILES)] = spread[peaks]
     cues[..., len(_QUANTILES) : -4] = 2 * spread[_HOWL_BINS].mean(axis=0)
     # Foreign sound reaches both ears, and a loop's ringing only one.
     cues[..., -4:-2] = 2 * np.c_[own, other][:, None]
     cues[..., -2:] = 4 * own.mean(), 4 * np.minimum(own, other).mean()
-    return cues
 
 
 def _broad_excess(planes: np.ndarray) -> np.ndarray:

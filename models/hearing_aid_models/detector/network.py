@@ -97,7 +97,7 @@ class Network(nn.Module):
         self._first_rise = next(i for i, width in enumerate(spectral) if width != spectral[0])
         self.rhythm = nn.Linear(RHYTHM_CUES, spectral[self._first_rise])
         self.each_peak = _Layer(nn.Conv2d(CUES, _PEAK_CHANNELS, 1), normalised)
-        self.both_peaks = _Layer(nn.Conv2d(_PEAK_CHANNELS, _PEAK_CHANNELS, (1, PEAKS)), normalised)
+        self.both_peaks = _Layer(nn.Conv2d(_PEAK_CHANNELS, _PEAK_CHANNELS, (1, PEAKS), PEAKS), normalised)
         joining = _Layer(
             nn.Conv2d(2 * spectral[-1] + 2 * BLOCK_FRAMES + _PEAK_CHANNELS, temporal, 1), normalised
         )
@@ -109,7 +109,8 @@ class Network(nn.Module):
 
     def forward(self, inputs: Inputs) -> torch.Tensor:
         """Return logits shaped (ears, frames, KINDS)."""
-        peaks = self.both_peaks(self.each_peak(inputs.peaks.permute(0, 3, 1, 2)))[..., 0].mT
+        in_a_row = inputs.peaks.flatten(1, 2)[:, None].permute(0, 3, 1, 2)
+        peaks = self.both_peaks(self.each_peak(in_a_row))[:, :, 0].mT
         plain, tidied = inputs.margins.view(len(peaks), -1, BLOCK_FRAMES, 2).to(peaks.dtype).unbind(dim=3)
         joined = torch.cat([self._spectral(inputs)[:, : peaks.shape[1]], plain, peaks, tidied], dim=2)
         hidden = self.late(self.temporal(joined[:, None].permute(0, 3, 1, 2)))[:, :, 0].mT

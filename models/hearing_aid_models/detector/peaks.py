@@ -66,19 +66,27 @@ def margins_and_cues(planes: np.ndarray, other_ear: np.ndarray | None, cues: np.
     _read(planes, peaks, *_OWN_TABLES, cues, 0)
     if other_ear is not None:
         _read(other_ear, peaks, *_OTHER_EAR_TABLES, cues, _OWN_CUES)
-    track, misfit = _track_cues(peaks, other_ear is not None), misfit_cues(planes, other_ear, peaks)
-    cues[..., _OWN_CUES + _OTHER_EAR_CUES :] = np.dstack([track, misfit, history_cues(planes, peaks)])
+    rest = cues[..., _OWN_CUES + _OTHER_EAR_CUES :]
+    track, misfit, history = np.split(rest, [_TRACK_CUES, -HISTORY_CUES], axis=2)
+    _track_cues(peaks, other_ear is not None, track)
+    misfit_cues(planes, other_ear, peaks, misfit)
+    history[:] = history_cues(planes, peaks)
     margin, shortest = 4 * margins[np.arange(len(margins)), nearest].clip(-1.2, 1.2), frame_count(SHORTEST_S)
     return np.c_[margin, grey_opening(grey_closing(margin, shortest), shortest)]
 
 
-def _track_cues(peaks: np.ndarray, paired: bool) -> np.ndarray:
-    """Return where each peak is and how it moves. Howl stays or jumps, and a sweep glides."""
-    where = np.stack([np.full(peaks.shape, paired), np.log(peaks / 32), peaks < _FIRST_HOWL_BIN], axis=2)
-    neighbours = np.stack([np.roll(peaks, 1, 0), np.roll(peaks, -1, 0), peaks[:, ::-1]], axis=2)
-    afar = peaks.take(np.arange(len(peaks))[:, None] + _GLIDE_BLOCKS, axis=0, mode="clip").mT
-    jumps, glides = np.abs(neighbours - peaks[..., None]).clip(max=3), (afar - peaks[..., None]).clip(-4, 4)
-    return np.concatenate([where, jumps / 2, glides / 2], axis=2)
+@vectorised
+def _track_cues(peaks: np.ndarray, paired: bool, cues: np.ndarray) -> None:
+    """Fill in where each peak is and how it moves. Howl stays or jumps, and a sweep glides."""
+    blocks = len(peaks)
+    for block, peak in np.ndindex(peaks.shape):
+        k, out = peaks[block, peak], cues[block, peak]
+        out[0], out[1], out[2] = paired, np.log(k / 32), k < _FIRST_HOWL_BIN
+        neighbours = peaks[block - 1, peak], peaks[(block + 1) % blocks, peak], peaks[block, 1 - peak]
+        for cue, neighbour in enumerate(neighbours, 3):
+            out[cue] = min(abs(neighbour - k), 3) / 2
+        for cue, later in enumerate(_GLIDE_BLOCKS, 6):
+            out[cue] = min(max(peaks[min(max(block + later, 0), blocks - 1), peak] - k, -4), 4) / 2
 
 
 @vectorised

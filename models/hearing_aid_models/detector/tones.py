@@ -10,7 +10,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from hearing_aid.analysis.stretches import STRETCH_BINS, Stretch
 from hearing_aid.audio import Sound
 from hearing_aid.audio.events import FRAME_S, close_gaps, frame_count, spans
-from hearing_aid.audio.spectra import BIN_HZ, hann, power_spectrogram, read_padded, smoothed
+from hearing_aid.audio.spectra import BIN_HZ, audible_bins, hann, power_spectrogram, read_padded, smoothed
 from hearing_aid.simulator.truth import howl_mask
 from hearing_aid_models.detector.prediction import TINY, predict
 
@@ -43,7 +43,8 @@ class FineSpectra:
         pieces = sliding_window_view(read_padded(sound, first, first + starts[-1] + size), size, axis=1)[
             :, starts
         ]
-        power = np.square(np.abs(scipy.fft.rfft(pieces * hann(size)))) + TINY
+        spectra = scipy.fft.rfft(pieces * hann(size))
+        power = np.square(spectra.real) + np.square(spectra.imag) + TINY
         self.bin_hz = sound.rate_hz / size
         self.ranked = np.sort(np.swapaxes(power, 1, 2), axis=2)
         """(channels, bins, moments), from weakest to strongest."""
@@ -137,10 +138,10 @@ def high_howls(stretch: Stretch) -> Iterator[tuple[int, np.ndarray, np.ndarray]]
 
     The definition of howl is applied as it stands, with the prediction for the open-loop twin.
     """
-    first, (_, frames, bins) = stretch.first_frame, stretch.audible.shape
+    first, frames, bins = stretch.first_frame, stretch.heard.shape[1], audible_bins(stretch.recording.rate_hz)
     if bins < STRETCH_BINS + 8:
         return
-    for ear, glimpses in enumerate(stretch.audible[:, ::7]):
+    for ear, glimpses in enumerate(power_spectrogram(stretch.recording, first, frames, bins, every=7)):
         high = glimpses[:, _FIRST_HIGH_BIN - _SIDE_BINS :]
         beside = np.maximum(high[:, : -2 * _SIDE_BINS], high[:, 2 * _SIDE_BINS :])
         narrow = high[:, _SIDE_BINS:-_SIDE_BINS] > np.maximum(
@@ -148,7 +149,7 @@ def high_howls(stretch: Stretch) -> Iterator[tuple[int, np.ndarray, np.ndarray]]
         )
         if not (narrow[1:] & narrow[:-1]).any():
             continue
-        heard = smoothed(stretch.audible[ear])
+        heard = smoothed(power_spectrogram(stretch.recording, first, frames, bins)[ear])
         played = np.zeros_like(heard)
         if stretch.reference is not None:
             start = first - round(stretch.lags[ear][0])

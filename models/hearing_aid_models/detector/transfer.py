@@ -8,10 +8,10 @@ Arrays of power are shaped (blocks, bins).
 from functools import cache
 
 import numpy as np
-from scipy.ndimage import uniform_filter1d
+from scipy.ndimage import median_filter
 
+from hearing_aid.audio.logarithm import limited_log
 from hearing_aid.compiling import vectorised
-from hearing_aid_models.detector.logarithm import limited_log
 
 _ROUNDS = 4
 _OVERSHOOT = 1.6
@@ -19,6 +19,9 @@ _OVERSHOOT = 1.6
 _LONGEST_STEP = 1.5  # 6.5 dB
 _POOLED_BINS = 7
 _BANDS = 8
+_TERMS = 3
+_PRIOR = 5
+"""The weight that draws each band's curve towards no compression."""
 _RELEASE_PER_BLOCK = 0.6
 _NEIGHBOURS = 33
 _OVER_NEIGHBOURS = 1.4
@@ -26,8 +29,7 @@ _OVER_NEIGHBOURS = 1.4
 
 def without_peaks(values: np.ndarray) -> np.ndarray:
     """A howl that lasts the whole take would otherwise pass for gain or noise."""
-    near = np.arange(len(values))[:, None] + np.arange(_NEIGHBOURS) - _NEIGHBOURS // 2
-    return np.minimum(values, _OVER_NEIGHBOURS * np.sort(values.take(near, mode="clip"))[:, _NEIGHBOURS // 2])
+    return np.minimum(values, _OVER_NEIGHBOURS * median_filter(values, _NEIGHBOURS, mode="nearest"))
 
 
 def fit_transfer(
@@ -40,19 +42,17 @@ def fit_transfer(
     shares = _band_shares(heard.shape[1])
     pooling = shares.T / shares.sum(axis=1)
     drive = _drive(arriving @ (shares * gain).T + shares @ noise)
-    seen, arriving, curve = drive[:, sampled], arriving[sampled], np.zeros((_BANDS, drive.shape[2], 1), "f4")
-    compression, prior = np.ones_like(heard), 5 * np.eye(drive.shape[2], dtype="f4")
+    seen, arriving = drive[:, sampled], arriving[sampled]
+    compression, curves = np.ones_like(heard), np.zeros((_BANDS, _TERMS), dtype=np.float32)
     for turn in range(_ROUNDS):
-        steps = _steps(*_errors(heard, arriving * gain, noise, compression))
+        steps = _steps(_means(*_errors(heard, arriving, gain, noise, compression)))
         gain, noise = gain * steps[0], noise * steps[1]
         if turn % 2:
             gain, noise = without_peaks(gain), without_peaks(noise)
-        weight, pull, _ = _errors(heard, arriving * gain, noise, compression)
-        weight, pull = ((one @ pooling).T[..., None] for one in (weight, pull))
-        curve += np.linalg.solve(seen.mT @ (weight * seen) + prior, seen.mT @ pull - prior @ curve)
-        in_bands = np.exp((drive @ curve)[..., 0].T.clip(-4, 4))
-        compression = in_bands[sampled] @ shares
-    return gain, noise, in_bands @ shares
+        weight, pull, _ = _errors(heard, arriving, gain, noise, compression)
+        curves += np.linalg.solve(*_equations(seen, weight @ pooling, pull @ pooling, curves))[..., 0]
+        compression = _in_bands(seen, curves) @ shares
+    return gain, noise, _in_bands(drive, curves) @ shares
 
 
 @cache
@@ -71,15 +71,36 @@ def _drive(loudness: np.ndarray) -> np.ndarray:
     return np.stack([np.ones_like(level), level, level.clip(0)], axis=2)
 
 
+def _in_bands(drive: np.ndarray, curves: np.ndarray) -> np.ndarray:
+    """Return the compression, shaped (blocks, bands)."""
+    return np.exp(np.matvec(drive, curves).clip(-4, 4)).T
+
+
+@vectorised
+def _equations(
+    drive: np.ndarray, weight: np.ndarray, pull: np.ndarray, curves: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return both sides of each band's normal equations, whose solution improves its curve."""
+    left, right = np.empty((_BANDS, _TERMS, _TERMS), np.float32), np.empty((_BANDS, _TERMS, 1), np.float32)
+    for band, row, column in np.ndindex(left.shape):
+        product, pulled = np.float32(0), np.float32(0)
+        for t in range(len(weight)):
+            product += weight[t, band] * drive[band, t, row] * drive[band, t, column]
+            pulled += pull[t, band] * drive[band, t, row]
+        left[band, row, column] = product + _PRIOR * (row == column)
+        right[band, row, 0] = pulled - _PRIOR * curves[band, row]
+    return left, right
+
+
 @vectorised
 def _errors(
-    heard: np.ndarray, amplified: np.ndarray, noise: np.ndarray, compression: np.ndarray
+    heard: np.ndarray, arriving: np.ndarray, gain: np.ndarray, noise: np.ndarray, compression: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Return the weight of each logarithmic error, the weighted error, and the noise's share of the power."""
     weight, pull, noisy, one = np.empty_like(heard), np.empty_like(heard), np.empty_like(heard), np.float32(1)
     for t in range(len(heard)):
         for k in range(len(noise)):
-            per_linear = one / (amplified[t, k] + noise[k])
+            per_linear = one / (arriving[t, k] * gain[k] + noise[k])
             error = limited_log(heard[t, k] * per_linear / compression[t, k])
             over = max(error, np.float32(0))
             trust = one / (np.sqrt(one + error * error) * (one + over * over))
@@ -87,14 +108,22 @@ def _errors(
     return weight, pull, noisy
 
 
-def _steps(weight: np.ndarray, pull: np.ndarray, noisy: np.ndarray) -> np.ndarray:
+@vectorised
+def _steps(means: np.ndarray) -> np.ndarray:
     """Return the factors on gain and noise that best take up the errors, by least squares in each bin."""
-    both, gain_gain, noise_noise, on_gain, on_noise = uniform_filter1d(
-        _means(weight, pull, noisy), _POOLED_BINS
-    )
-    gain_gain, noise_noise = gain_gain + 0.001, noise_noise + 0.001  # What the take does not show stays.
-    steps = np.stack([noise_noise * on_gain - both * on_noise, gain_gain * on_noise - both * on_gain])
-    steps *= _OVERSHOOT / (gain_gain * noise_noise - both**2)
+    bins = means.shape[1]
+    steps, pooled = np.empty((2, bins), dtype=np.float32), np.empty(len(means))
+    for k in range(bins):
+        pooled[:] = 0
+        for near in range(k - _POOLED_BINS // 2, k + _POOLED_BINS // 2 + 1):
+            mirrored = min(max(near, -1 - near), 2 * bins - 1 - near)
+            for which in range(len(means)):
+                pooled[which] += means[which, mirrored] / _POOLED_BINS
+        both, gain_gain, noise_noise, on_gain, on_noise = pooled
+        gain_gain, noise_noise = gain_gain + 0.001, noise_noise + 0.001  # What the take does not show stays.
+        size = _OVERSHOOT / (gain_gain * noise_noise - both**2)
+        steps[0, k] = size * (noise_noise * on_gain - both * on_noise)
+        steps[1, k] = size * (gain_gain * on_noise - both * on_gain)
     return np.exp(steps.clip(-_LONGEST_STEP, _LONGEST_STEP))
 
 

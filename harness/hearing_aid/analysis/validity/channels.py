@@ -12,6 +12,7 @@ BLOCK_FRAMES = 16
 BLOCK_S = BLOCK_FRAMES * FRAME_S
 SILENT_POWER = 1e-16
 _BLOCK_MEAN = np.full(BLOCK_FRAMES, 1 / BLOCK_FRAMES, dtype=np.float32)
+_BAND_MEAN = np.full(8, 1 / 8, dtype=np.float32)
 
 
 def same_ear(sound: Sound, within_db: float = np.inf) -> bool:
@@ -39,7 +40,7 @@ class Activity:
         """`power` is a spectrogram, shaped (frames, bins)."""
         count = len(power) // BLOCK_FRAMES
         in_time = _BLOCK_MEAN @ power[: count * BLOCK_FRAMES].reshape(count, BLOCK_FRAMES, -1)
-        self.blocks = in_time[:, 3:123].reshape(count, -1, 8).mean(axis=2)
+        self.blocks = in_time[:, 3:123].reshape(count, -1, 8) @ _BAND_MEAN
         """Mean power in blocks of 0.1 s and bands of 600 Hz, above any hum."""
         self.silent = bool(self.blocks.max() < SILENT_POWER)
 
