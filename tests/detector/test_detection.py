@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 import soxr
@@ -7,6 +9,7 @@ from scipy import signal
 
 from hearing_aid.analysis.evaluation import evaluate
 from hearing_aid.analysis.recordings import examine_recording
+from hearing_aid.analysis.stretches import stretches
 from hearing_aid.audio import Audio, read_audio, rms
 from hearing_aid.audio.events import EARS, Event, frame_count, joined, to_mask
 from hearing_aid.audio.spectra import power_spectrogram, smoothed
@@ -22,6 +25,7 @@ from hearing_aid_models.corpus.look_alikes import laboratory_signal
 from hearing_aid_models.corpus.loops import amplified
 from hearing_aid_models.corpus.noises import pump
 from hearing_aid_models.corpus.sounds import unit
+from hearing_aid_models.detector.tones import steady_howls
 from hearing_aid_models.detector.weights import load_networks, save_networks
 from hearing_aid_models.loading import SHIPPED, load_detector
 from hearing_aid_scenarios import BUILT_IN, FROZEN_SET
@@ -95,9 +99,12 @@ def test_how_it_was_recorded_hardly_matters(detector, change):
 
 @pytest.mark.parametrize("channels", [[0, 1], [0], [0, 0]], ids=["two ears", "mono", "one ear twice"])
 def test_it_works_with_no_reference(detector, channels):
-    events = detector.detect(Audio(disturbed().recording.samples[:, channels], 20_000), None)
-    assert agreement(disturbed().truth, events) > 0.7
-    assert all((event.ear is None) == (len(channels) == 1) for event in events)
+    scores = []
+    for take in map(disturbed, range(8)):
+        events = detector.detect(Audio(take.recording.samples[:, channels], 20_000), None)
+        scores.append(agreement(take.truth, events))
+        assert all((event.ear is None) == (len(channels) == 1) for event in events)
+    assert np.mean(scores) > 0.7
 
 
 def test_dry_studio_speech_is_clean_with_no_reference(detector):
@@ -171,7 +178,7 @@ def test_a_loud_low_tone_is_howl(detector, reference):
 @pytest.mark.parametrize("reference", [voice(), None], ids=["guided", "blind"])
 def test_plain_loops_that_run_away_or_pulse_are_found_in_mono(detector, reference):
     matrix = 0
-    for seed in range(12):
+    for seed in range(48):
         heard, truth = amplified(
             voice().samples[:, 0] / rms(voice().samples), 20_000, True, np.random.default_rng(seed)
         )
@@ -195,7 +202,7 @@ def test_a_howl_that_swells_and_fades_in_a_quiet_room_is_found_in_a_short_mono_c
 @pytest.mark.parametrize("talker", ["recorded", "synthetic"])
 def test_brief_pulses_that_build_up_in_a_noisy_hall_are_found_in_part_in_mono(detector, talker):
     time_s, found = np.arange(200_000) / 20_000, []
-    for seed in range(12):
+    for seed in range(48):
         rng = np.random.default_rng(seed)
         speech = voices.voice(200_000, 20_000, rng) if talker == "synthetic" else voice(10).samples[:, 0]
         # One round of the loop, which comes back 2.5 dB louder each second.
@@ -264,6 +271,36 @@ def test_howl_above_the_networks_band_is_found(detector, reference, frequency_hz
 def test_a_high_tone_of_the_programme_is_not_howl(detector):
     recording, reference = (with_tone(one.resampled(48_000), 13_000, -5, 1, 3) for one in (clean(), voice()))
     assert not any(event.high_hz > 10_000 for event in detector.detect(recording, reference))
+
+
+def test_with_no_reference_the_other_ear_explains_high_notes_but_not_a_lasting_whistle(detector):
+    ears = clean().resampled(48_000)
+    assert detector.detect(with_tone(ears, 13_000, -5, 1, 3), None) == []
+    events = detector.detect(with_tone(ears, 13_000, -5), None)
+    assert all(to_mask(events, FRAMES, "howl", ear).mean() > 0.95 for ear in EARS)
+
+
+def partials(*levels_db):
+    phases = 2 * np.pi * 535 * np.outer(np.arange(120_000) / 20_000, 1 + np.arange(len(levels_db)))
+    return np.sin(phases) @ 10 ** (np.array(levels_db) / 20)
+
+
+def stretch_of(heard, played):
+    noise = np.random.default_rng(0).normal(0, 1e-4, len(heard))
+    return next(stretches(Audio(heard + noise, 20_000), Audio(played, 20_000)))
+
+
+def test_a_steady_stimulus_explains_its_tones_though_it_is_aligned_seconds_off():
+    stretch = stretch_of(partials(0), partials(0))
+    assert not steady_howls(replace(stretch, lags=[(-frame_count(2.5), 0.7)])).any()
+
+
+def test_a_weak_partial_that_the_aid_lifts_is_not_a_steady_howl():
+    heard, played = partials(0, 0), partials(0, -30)
+    noise = np.random.default_rng(0).normal(0, 1, 120_000)
+    band = signal.sosfilt(signal.butter(8, [1150, 1300], "bandpass", fs=20_000, output="sos"), noise)
+    assert not steady_howls(stretch_of(heard, played + band)).any()
+    assert steady_howls(stretch_of(heard, partials(0) + band)).mean() > 0.95
 
 
 def test_range_and_level_are_the_tones(detector):

@@ -1,4 +1,4 @@
-"""The parts of the detector that stand in for a library's function."""
+"""The detector's numerical parts, each on its own."""
 
 from itertools import pairwise
 
@@ -7,9 +7,11 @@ import pytest
 import torch
 
 from hearing_aid.audio.logarithm import LIMIT, limited_log
+from hearing_aid.audio.spectra import smoothed
 from hearing_aid_models.detector.features import EXCESS
 from hearing_aid_models.detector.history import EDGE_BLOCKS, history_cues
 from hearing_aid_models.detector.optimiser import orthogonalised
+from hearing_aid_models.detector.prediction import predict
 
 
 def test_the_quick_logarithm_agrees_with_numpys():
@@ -25,6 +27,16 @@ def test_a_peaks_history_is_the_mean_of_its_own_bin(blocks):
     for (block, peak, span), cue in np.ndenumerate(history_cues(planes, peaks)):
         near = np.arange(*list(pairwise(block + EDGE_BLOCKS))[span]).clip(0, blocks - 1)
         assert abs(2 * cue - planes[4 * np.unique(near) + 1, peaks[block, peak], EXCESS].mean()) < 1e-4
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_a_howl_in_the_other_ear_does_not_spoil_the_prediction(seed):
+    rng = np.random.default_rng(seed)
+    heard = smoothed(rng.exponential(1, (1200, 128)) * rng.lognormal(0, 1, (150, 1)).repeat(8, axis=0))
+    other = heard.copy()
+    other[300:450, 60:63] += 1e5
+    error_db = 10 * np.log10(predict(heard, other).power(other) / heard)
+    assert np.abs(np.median(error_db[500:], axis=0)).max() < 8  # Howl starts at 15 dB.
 
 
 @pytest.mark.parametrize("shape", [(16, 90), (90, 16)])

@@ -28,10 +28,11 @@ def clean(duration_s=6):
 
 
 @cache
-def disturbed():
+def disturbed(seed=0):
     """A phone at the left ear: howl, and then alpha."""
     aid = AidDesign(modulation=Modulation(wait_ms=700))
-    return simulate(voice(), aid, FITTING, [Movement(object="phone", ear="left", start_s=1.5, hold_s=2)], 0)
+    phone = Movement(object="phone", ear="left", start_s=1.5, hold_s=2)
+    return simulate(voice(), aid, FITTING, [phone], seed)
 
 
 def with_tone(audio, frequency_hz, level_db, start_s=0, end_s=np.inf, ears=(1, 1)):

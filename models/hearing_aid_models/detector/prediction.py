@@ -17,6 +17,8 @@ _ROOMS = ((0, 0.0003), (0, 0.003), (0, 0.03), (0, 0.3), (0, 0.8), (1, 0.3), (1, 
 _LEAST_STEP = 0.7  # 3 dB
 _SHORTEST_PART_BLOCKS = 100
 _SAMPLED_BLOCKS = 150
+_DEEPEST_DIP = 1 / 3
+"""The first guess is far too low at a loud tone that the aid limits, or at a howl in the other ear."""
 TINY = np.float32(1e-20)
 
 
@@ -89,7 +91,8 @@ def _fit(heard: np.ndarray, played: np.ndarray) -> Prediction:
     decay, share = _room(by_bin[8:72:4], direct[:, 8:72:4], noise[8:72:4], sampled)
     tail = tail_of(direct, decay) * np.float32(share)
     arriving = (1 - share) * direct + tail
-    gain = without_peaks(_gain(by_bin[:, ::2], np.ascontiguousarray(arriving[sampled[::2]].T), noise))
+    guess = _gain(by_bin[:, ::2], np.ascontiguousarray(arriving[sampled[::2]].T), noise)
+    gain = without_peaks(guess, _DEEPEST_DIP)
     gain, noise, compression = fit_transfer(heard, arriving, sampled, gain, noise)
     direct_gain, background = (1 - share) * gain * compression, (tail * gain + noise) * compression
     return Prediction(

@@ -17,12 +17,14 @@ from hearing_aid_models.detector.prediction import TINY, predict
 _GLANCE, _CLOSE_LOOK = 12, 64  # moments
 _WINDOW_S = 0.1
 _GROUP_BINS = 25
-_STRONG_RANK = 41  # of the 50 bins in two groups
+_STRONG_RANK, _MIDDLE_RANK = 41, 25  # of the 50 bins in two groups
+_PURE_PROMINENCE = 100
 _SHIFT_HZ = 60
 _SHORTEST_S = 2.0
 _PART_FRAMES = frame_count(4)
 _FIRST_HIGH_BIN = STRETCH_BINS - 6
 _SIDE_BINS = 6
+_OVER_STEADY = 10
 
 
 class Tone(NamedTuple):
@@ -52,15 +54,15 @@ class FineSpectra:
     def power(self, channel: int, quantile: float) -> np.ndarray:
         return self.ranked[channel, :, int(quantile * self.ranked.shape[2])]
 
-    def prominence(self, channel: int, quantile: float) -> np.ndarray:
-        """Return that quantile of each bin's power, over that of its stronger neighbours.
+    def prominence(self, channel: int, quantile: float, rank: int = _STRONG_RANK) -> np.ndarray:
+        """Return that quantile of each bin's power, over that of its neighbour of this rank.
 
-        The many harmonics of a machine are each other's neighbours, so they hardly stand out.
+        The many harmonics of a machine are each other's neighbours, so they hardly top the strong ones.
         """
         power = self.power(channel, quantile)
         groups = sliding_window_view(power, 2 * _GROUP_BINS)[::_GROUP_BINS]
         centres = _GROUP_BINS * (1 + np.arange(len(groups)))
-        return power / np.interp(np.arange(len(power)), centres, np.sort(groups)[:, _STRONG_RANK])
+        return power / np.interp(np.arange(len(power)), centres, np.sort(groups)[:, rank])
 
     def steady_tones(self, channel: int, steadiness: float, sure_prominence: float = 40) -> list[Tone]:
         """Return the tones in the network's band that are not far under the rest of the sound.
@@ -76,9 +78,14 @@ class FineSpectra:
         return [Tone(k * self.bin_hz, power[k], prominence[k]) for k in np.flatnonzero(steady)]
 
     def holds(self, channel: int, tone: Tone) -> bool:
-        """Return True if a tone about as prominent sounds here most of the time, give or take a shift."""
+        """Return True if a tone about as prominent sounds here most of the time, give or take a shift.
+
+        Any pure tone counts, since an aid's gain can lift a weak partial over its strong neighbours.
+        """
         near = slice(*(round((tone.frequency_hz + off) / self.bin_hz) for off in (-_SHIFT_HZ, _SHIFT_HZ)))
-        return bool((self.prominence(channel, 0.25)[near] > np.clip(tone.prominence / 5, 6, 100)).any())
+        alike = self.prominence(channel, 0.25) > max(tone.prominence / 5, 6)
+        pure = self.prominence(channel, 0.25, _MIDDLE_RANK) > _PURE_PROMINENCE
+        return bool((alike | pure)[near].any())
 
 
 def steady_howls(stretch: Stretch) -> np.ndarray:
@@ -108,14 +115,20 @@ def _unexplained(stretch: Stretch, part: tuple[int, int]) -> Iterator[tuple[int,
         # With a reference to rule out the programme, a peak of 16 dB is howl however it wavers.
         tones = heard.steady_tones(ear, 0.38, np.inf if stretch.reference is None else 40)
         if tones and stretch.reference is not None:
-            lag_s = stretch.lags[ear][0] * FRAME_S
-            played = FineSpectra(stretch.reference, start_s - lag_s, end_s - lag_s, _CLOSE_LOOK)
-            channels = range(stretch.reference.channels)
-            tones = [tone for tone in tones if not any(played.holds(one, tone) for one in channels)]
+            tones = _not_played(tones, stretch.reference, start_s, end_s, stretch.lags[ear][0] * FRAME_S)
         elif tones and _is_chord(tones):
             # A chord is taken for the programme, unless only one ear has it.
             tones = [tone for tone in tones if stretch.paired and not heard.holds(1 - ear, tone)]
         yield from ((ear, tone) for tone in tones)
+
+
+def _not_played(
+    tones: list[Tone], reference: Sound, start_s: float, end_s: float, lag_s: float
+) -> list[Tone]:
+    # A steady stimulus may be aligned seconds off, and the silence around it would then hide its tones.
+    start_s, end_s = max(start_s - lag_s, 0), min(end_s - lag_s, reference.length / reference.rate_hz)
+    played, channels = FineSpectra(reference, start_s, end_s, _CLOSE_LOOK), range(reference.channels)
+    return [tone for tone in tones if not any(played.holds(one, tone) for one in channels)]
 
 
 def _is_chord(tones: list[Tone]) -> bool:
@@ -149,13 +162,22 @@ def high_howls(stretch: Stretch) -> Iterator[tuple[int, np.ndarray, np.ndarray]]
         )
         if not (narrow[1:] & narrow[:-1]).any():
             continue
-        heard = smoothed(power_spectrogram(stretch.recording, first, frames, bins)[ear])
-        played = np.zeros_like(heard)
-        if stretch.reference is not None:
-            start = first - round(stretch.lags[ear][0])
-            played = smoothed(power_spectrogram(stretch.reference, start, frames, bins).mean(axis=0))
+        ears = smoothed(power_spectrogram(stretch.recording, first, frames, bins))
+        heard, played = ears[ear], _programme(stretch, ears, ear)
         sides = np.pad(heard, ((0, 0), (_SIDE_BINS, _SIDE_BINS)), "edge")
         beside = np.maximum(sides[:, : -2 * _SIDE_BINS], sides[:, 2 * _SIDE_BINS :])
         twin = np.maximum(predict(heard, played).power(played), beside / 3)
         twin[:, :_FIRST_HIGH_BIN] = np.maximum(twin, heard)[:, :_FIRST_HIGH_BIN]
         yield ear, np.maximum(heard - twin, 0), howl_mask(heard, twin, 0)
+
+
+def _programme(stretch: Stretch, ears: np.ndarray, ear: int) -> np.ndarray:
+    """Return what is known of the programme at this ear, on the grid of the smoothed spectrograms `ears`."""
+    if stretch.reference is not None:
+        start = stretch.first_frame - round(stretch.lags[ear][0])
+        return smoothed(power_spectrogram(stretch.reference, start, *ears.shape[1:]).mean(axis=0))
+    if not stretch.paired:
+        return np.zeros_like(ears[ear])
+    # Two aids of one build can whistle alike, so what never stops in the other ear excuses nothing.
+    other: np.ndarray = ears[1 - ear]
+    return np.where(other > _OVER_STEADY * np.sort(other, axis=0)[len(other) // 5], other, 0)

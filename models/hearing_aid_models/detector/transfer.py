@@ -17,6 +17,8 @@ _ROUNDS = 4
 _OVERSHOOT = 1.6
 """Reweighted least squares takes steps that are too short."""
 _LONGEST_STEP = 1.5  # 6.5 dB
+_UNDER_AS_OVER = np.float32(0.4)
+"""What lies far under the fit counts little too. A howl in the other ear would drag the gain down."""
 _POOLED_BINS = 7
 _BANDS = 8
 _TERMS = 3
@@ -27,9 +29,13 @@ _NEIGHBOURS = 33
 _OVER_NEIGHBOURS = 1.4
 
 
-def without_peaks(values: np.ndarray) -> np.ndarray:
-    """A howl that lasts the whole take would otherwise pass for gain or noise."""
-    return np.minimum(values, _OVER_NEIGHBOURS * median_filter(values, _NEIGHBOURS, mode="nearest"))
+def without_peaks(values: np.ndarray, deepest_dip: float = 0) -> np.ndarray:
+    """A howl that lasts the whole take would otherwise pass for gain or noise.
+
+    `deepest_dip` is the least share of its neighbours' median that a value keeps.
+    """
+    usual = median_filter(values, _NEIGHBOURS, mode="nearest")
+    return values.clip(deepest_dip * usual, _OVER_NEIGHBOURS * usual)
 
 
 def fit_transfer(
@@ -102,8 +108,8 @@ def _errors(
         for k in range(len(noise)):
             per_linear = one / (arriving[t, k] * gain[k] + noise[k])
             error = limited_log(heard[t, k] * per_linear / compression[t, k])
-            over = max(error, np.float32(0))
-            trust = one / (np.sqrt(one + error * error) * (one + over * over))
+            far = max(error, -_UNDER_AS_OVER * error)
+            trust = one / (np.sqrt(one + error * error) * (one + far * far))
             weight[t, k], pull[t, k], noisy[t, k] = trust, trust * error, noise[k] * per_linear
     return weight, pull, noisy
 
