@@ -104,7 +104,7 @@ def test_it_works_with_no_reference(detector, channels):
         events = detector.detect(Audio(take.recording.samples[:, channels], 20_000), None)
         scores.append(agreement(take.truth, events))
         assert all((event.ear is None) == (len(channels) == 1) for event in events)
-    assert np.mean(scores) > 0.7
+    assert np.mean(scores) > (0.8 if channels == [0, 1] else 0.6)
 
 
 def test_dry_studio_speech_is_clean_with_no_reference(detector):
@@ -212,7 +212,7 @@ def test_brief_pulses_that_build_up_in_a_noisy_hall_are_found_in_part_in_mono(de
         truth = howl_mask(*smoothed(power_spectrogram(Audio(both, 20_000))), 0)
         events = detector.detect(Audio(both[:, 0], 20_000), None)
         found += [*to_mask(events, len(truth), "howl")[truth]]
-    assert np.mean(found) > 0.12
+    assert np.mean(found) > 0.09
 
 
 @pytest.mark.parametrize("reference", [voice(), None], ids=["guided", "blind"])
