@@ -13,6 +13,8 @@ def test_ctrl_c_silences_the_card_and_leaves_the_finished_takes_readable(card, t
     )
     lab.edit("[aids.good]", '[aids.good]\nfirmware = "2.0"')
     card.write_calibration(tmp_path)
+    # A shell's background job ignores Ctrl-C, and the run would inherit that.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     run = lab.start("-k", "hiss")
     while not read_take_records(run.folder, "hiss"):
         assert run.poll() is None, run.finish().text
