@@ -5,8 +5,7 @@ import numpy as np
 from hearing_aid.compiling import vectorised
 
 REACH = 32
-"""How many more samples `halved` needs at each end."""
-
+"""How many more samples `halve` needs at each end."""
 
 _OFFSETS = np.arange(1 - REACH, REACH, 2)
 _SHAPE = np.sinc(_OFFSETS / 2) * np.kaiser(2 * REACH + 1, 8)[_OFFSETS + REACH]

@@ -154,21 +154,27 @@ def high_howls(stretch: Stretch) -> Iterator[tuple[int, np.ndarray, np.ndarray]]
     first, frames, bins = stretch.first_frame, stretch.heard.shape[1], audible_bins(stretch.recording.rate_hz)
     if bins < STRETCH_BINS + 8:
         return
-    for ear, glimpses in enumerate(power_spectrogram(stretch.recording, first, frames, bins, every=7)):
-        high = glimpses[:, _FIRST_HIGH_BIN - _SIDE_BINS :]
-        beside = np.maximum(high[:, : -2 * _SIDE_BINS], high[:, 2 * _SIDE_BINS :])
-        narrow = high[:, _SIDE_BINS:-_SIDE_BINS] > np.maximum(
-            40 * beside, glimpses.max(axis=1, keepdims=True) / 200
-        )
-        if not (narrow[1:] & narrow[:-1]).any():
-            continue
-        ears = smoothed(power_spectrogram(stretch.recording, first, frames, bins))
+    glimpses = power_spectrogram(stretch.recording, first, frames, bins, every=7)
+    suspects = [ear for ear, power in enumerate(glimpses) if _has_high_peaks(power)]
+    if not suspects:
+        return
+    ears = smoothed(power_spectrogram(stretch.recording, first, frames, bins))
+    for ear in suspects:
         heard, played = ears[ear], _programme(stretch, ears, ear)
         sides = np.pad(heard, ((0, 0), (_SIDE_BINS, _SIDE_BINS)), "edge")
         beside = np.maximum(sides[:, : -2 * _SIDE_BINS], sides[:, 2 * _SIDE_BINS :])
         twin = np.maximum(predict(heard, played).power(played), beside / 3)
         twin[:, :_FIRST_HIGH_BIN] = np.maximum(twin, heard)[:, :_FIRST_HIGH_BIN]
         yield ear, np.maximum(heard - twin, 0), howl_mask(heard, twin, 0)
+
+
+def _has_high_peaks(glimpses: np.ndarray) -> bool:
+    """Return True if a narrow peak above the network's band is in two glimpses in a row."""
+    high = glimpses[:, _FIRST_HIGH_BIN - _SIDE_BINS :]
+    beside = np.maximum(high[:, : -2 * _SIDE_BINS], high[:, 2 * _SIDE_BINS :])
+    least = np.maximum(40 * beside, glimpses.max(axis=1, keepdims=True) / 200)
+    narrow = high[:, _SIDE_BINS:-_SIDE_BINS] > least
+    return bool((narrow[1:] & narrow[:-1]).any())
 
 
 def _programme(stretch: Stretch, ears: np.ndarray, ear: int) -> np.ndarray:

@@ -8,7 +8,7 @@ Arrays of power are shaped (blocks, bins).
 from functools import cache
 
 import numpy as np
-from scipy.ndimage import median_filter
+from scipy.ndimage import median_filter, uniform_filter1d
 
 from hearing_aid.audio.logarithm import limited_log
 from hearing_aid.compiling import vectorised
@@ -114,22 +114,12 @@ def _errors(
     return weight, pull, noisy
 
 
-@vectorised
 def _steps(means: np.ndarray) -> np.ndarray:
     """Return the factors on gain and noise that best take up the errors, by least squares in each bin."""
-    bins = means.shape[1]
-    steps, pooled = np.empty((2, bins), dtype=np.float32), np.empty(len(means))
-    for k in range(bins):
-        pooled[:] = 0
-        for near in range(k - _POOLED_BINS // 2, k + _POOLED_BINS // 2 + 1):
-            mirrored = min(max(near, -1 - near), 2 * bins - 1 - near)
-            for which in range(len(means)):
-                pooled[which] += means[which, mirrored] / _POOLED_BINS
-        both, gain_gain, noise_noise, on_gain, on_noise = pooled
-        gain_gain, noise_noise = gain_gain + 0.001, noise_noise + 0.001  # What the take does not show stays.
-        size = _OVERSHOOT / (gain_gain * noise_noise - both**2)
-        steps[0, k] = size * (noise_noise * on_gain - both * on_noise)
-        steps[1, k] = size * (gain_gain * on_noise - both * on_gain)
+    both, gain_gain, noise_noise, on_gain, on_noise = uniform_filter1d(means, _POOLED_BINS)
+    gain_gain, noise_noise = gain_gain + 0.001, noise_noise + 0.001  # What the take does not show stays.
+    steps = np.stack([noise_noise * on_gain - both * on_noise, gain_gain * on_noise - both * on_gain])
+    steps *= _OVERSHOOT / (gain_gain * noise_noise - both**2)
     return np.exp(steps.clip(-_LONGEST_STEP, _LONGEST_STEP))
 
 
